@@ -1,6 +1,7 @@
 #include "graph/constant.h"
 
 #include "graph/internal.h"
+#include "graph/quantised.h"
 
 enum {
   SMALL_BYTES = 4096, // evaluated at once, and known by content
@@ -14,6 +15,8 @@ struct wk_constant {
   const wk_node *recipe;
   int depth;
   int *reads;
+  const wk_constant *identity;
+  const wk_node *weight_recipe; // of a quantised weight, whose operands are values of the graph that made it
 };
 
 typedef WK_VEC(int64_t) key;
@@ -37,7 +40,8 @@ static const wk_constant *intern(wk_graph *g, const key *k, wk_constant constant
   void **slot = wk_map_slot(g->job, wk_library_constants(g->library), k->at, k->count * sizeof(int64_t));
   if (!*slot) {
     constant.reads = WK_NEW(g->job, int);
-    *slot = wk_duplicate(g->job, &constant, sizeof constant);
+    wk_constant *first = *slot = wk_duplicate(g->job, &constant, sizeof constant);
+    first->identity = first;
   }
   return *slot;
 }
@@ -65,7 +69,9 @@ wk_val wk_constant_new(wk_graph *g, const wk_tensor *view, const char *name) {
   return v;
 }
 
-const void *wk_constant_identity(wk_val constant) { return constant->constant; }
+const void *wk_constant_identity(wk_val constant) { return constant->constant->identity; }
+
+const wk_node *wk_weight_recipe(wk_val constant) { return constant->constant->weight_recipe; }
 
 // A node's call with real tensors, and the memory to give back after it.
 typedef struct {
@@ -116,7 +122,9 @@ wk_elements wk_read_constant(wk_job *job, wk_val constant) {
   cook(job, c, data);
   wk_elements elements = {wk_dense(&c->view.type, data), data};
   if (++*c->reads < READS_BEFORE_KEEPING) return elements;
-  *(wk_constant *)c = (wk_constant){.view = elements.tensor}; // else slicing one many times would be quadratic
+  // Else slicing one many times would be quadratic.
+  *(wk_constant *)c =
+      (wk_constant){.view = elements.tensor, .identity = c->identity, .weight_recipe = c->weight_recipe};
   return (wk_elements){elements.tensor, NULL};
 }
 
@@ -156,7 +164,8 @@ static void survey_operand(void *user, wk_val *slot) {
 }
 
 static void add_operand_to_key(wk_job *job, key *k, wk_val v) {
-  add_to_key(job, k, (int64_t[]){v->kind, v->i, v->count, (intptr_t)v->constant}, 4 * sizeof(int64_t));
+  const void *identity = v->constant ? wk_constant_identity(v) : NULL;
+  add_to_key(job, k, (int64_t[]){v->kind, v->i, v->count, (intptr_t)identity}, 4 * sizeof(int64_t));
   add_to_key(job, k, &v->f, sizeof v->f);
   if (v->s) add_to_key(job, k, v->s, strlen(v->s) + 1);
   for (int i = 0; i < v->count; i++) add_operand_to_key(job, k, v->item[i]);
@@ -168,6 +177,14 @@ static void fold_lazily(wk_graph *g, const wk_node *node, int depth) {
   add_to_key(g->job, &k, &node->op, sizeof(const wk_op *));
   for (int i = 0; i < node->in_count; i++) add_operand_to_key(g->job, &k, node->in[i]);
   result->constant = intern(g, &k, (wk_constant){{.type = result->type}, node, depth});
+}
+
+// However small it is, it stays a recipe.
+static void fold_weight(wk_graph *g, const wk_node *node, int depth) {
+  fold_lazily(g, node, depth);
+  wk_constant *own = wk_duplicate(g->job, node->out[0]->constant, sizeof *own);
+  own->weight_recipe = node;
+  node->out[0]->constant = own;
 }
 
 static bool fold_as_view(wk_graph *g, const wk_node *node) {
@@ -206,6 +223,10 @@ static bool fold_now(wk_graph *g, const wk_node *node) {
 }
 
 static bool fold_results(wk_graph *g, const wk_node *node, const operand_survey *operands) {
+  if (node->op == &wk_op_quantised_weight) {
+    fold_weight(g, node, operands->depth + 1);
+    return true;
+  }
   int64_t elements = 0;
   for (int i = 0; i < node->out_count; i++) {
     elements = wk_dim_add(NULL, elements, wk_dim_planned(g->sym, wk_numel(g->sym, &node->out[i]->type)));
@@ -225,6 +246,7 @@ static bool fold_results(wk_graph *g, const wk_node *node, const operand_survey 
 bool wk_fold(wk_graph *g, wk_node *node) {
   if (node->op->flags & (WK_EFFECT | WK_WRITES_SELF | WK_ALIASES) || node->out_count == 0) return false;
   if (!node->op->run && node->out[0]->kind == WK_TENSOR) return false; // its kernel is the application's
+  if (node->op == &wk_op_dequantise) return false; // it says that its user may work on the integers
   operand_survey operands = {g, true, 0, 0};
   wk_each_operand(node, survey_operand, &operands);
   if (!operands.all_known || !fold_results(g, node, &operands)) return false;

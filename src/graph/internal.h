@@ -16,6 +16,8 @@ bool wk_has_data_sizes(const wk_graph *g, const wk_node *node);
 wk_call wk_call_for(wk_job *job, const wk_node *node, void **borrowed);
 // The constants of every method of the job, by what decides their contents.
 wk_map *wk_library_constants(wk_library *library);
+extern const wk_op wk_op_quantised_weight;
+const wk_node *wk_weight_recipe(wk_val constant); // its call, or NULL for any other constant
 wk_complex_lowering *wk_library_complex_lowering(const wk_library *library); // NULL if there is none
 
 // Where a builder's new nodes wait until it closes: its own list, or a region that it is building.
