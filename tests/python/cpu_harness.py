@@ -10,28 +10,37 @@ from harness import ENVIRONMENT, assert_calls_match, eager, export, run, save_in
 
 THREADS = 3
 FEATURES = set(Path("/proc/cpuinfo").read_text().split())
-NEEDS = {
-    "generic": set(),
-    "avx2": {"avx2", "fma"},
-    "avx512": {"avx512f", "avx512dq", "avx512bw", "avx512vl"},
-    "neon": {"asimd"},
+AVX2, AVX512 = {"avx2", "fma", "f16c"}, {"avx512f", "avx512dq", "avx512bw", "avx512vl"}
+NEEDS = {"generic": set(), "avx2": AVX2, "avx512": AVX512, "neon": {"asimd"}}
+# These differ from those above only in their integer kernels.
+INTEGER_NEEDS = {
+    "avx_vnni": AVX2 | {"avx_vnni"},
+    "avx512_vnni": AVX512 | {"avx512_vnni"},
+    "neon_dot": {"asimddp"},
+    "neon_i8mm": {"asimddp", "i8mm"},
 }
 NATIVE = [isa for isa, needs in NEEDS.items() if needs <= FEATURES]
-# Each of tools/build_runners' programs: its instruction set, and what starts it. TSan needs fixed addresses.
+INTEGER_NATIVE = [isa for isa, needs in INTEGER_NEEDS.items() if needs <= FEATURES]
+# One of tools/build_runners' programs, an instruction set, and what starts it. TSan needs fixed addresses.
 RUNNERS = {
-    "neon": ("neon", ["qemu-aarch64"]),
-    "simde": ("avx512", []),
-    "tsan": ("generic", ["setarch", platform.machine(), "--addr-no-randomize"]),
+    "neon": ("neon", "neon", ["qemu-aarch64", "-cpu", "cortex-a53"]),
+    "simde": ("simde", "avx512", []),
+    "tsan": ("tsan", "generic", ["setarch", platform.machine(), "--addr-no-randomize"]),
 }
+INTEGER_RUNNERS = {
+    "qemu_neon_dot": ("neon", "neon_dot", ["qemu-aarch64", "-cpu", "neoverse-n1"]),
+    "qemu_neon_i8mm": ("neon", "neon_i8mm", ["qemu-aarch64", "-cpu", "max"]),
+    "simde_avx512_vnni": ("simde", "avx512_vnni", []),
+} | ({"simde_avx_vnni": ("simde", "avx_vnni", [])} if "avx2" in NATIVE else {})
 
 
 def run_elsewhere(runner, program, inputs, folder):
-    isa, launcher = RUNNERS[runner]
+    build, isa, launcher = (RUNNERS | INTEGER_RUNNERS)[runner]
     results = folder / runner
     results.mkdir(exist_ok=True)
     command = [
         *launcher,
-        Path(os.environ["WICK_RUNNERS"]) / runner / "runner",
+        Path(os.environ["WICK_RUNNERS"]) / build / "runner",
         program,
         isa,
         str(THREADS),
@@ -44,10 +53,10 @@ def run_elsewhere(runner, program, inputs, folder):
     return [np.load(results / f"out{index}.npy") for index in range(len(list(results.iterdir())))]
 
 
-def results_everywhere(program, calls, folder):
+def results_everywhere(program, calls, folder, integers=False):
     """Yields a label and each call's outputs. The number of threads must not change a bit of them.
-    The runners take part if WICK_RUNNERS names their folder."""
-    for isa in NATIVE:
+    The runners take part if WICK_RUNNERS names their folder. `integers` adds the sets of integer kernels."""
+    for isa in NATIVE + (INTEGER_NATIVE if integers else []):
         alone, shared = (
             run(program, calls, folder, "--option", f"cpu.isa={isa}", "--threads", threads)
             for threads in (1, THREADS)
@@ -56,7 +65,8 @@ def results_everywhere(program, calls, folder):
             for index, (one, many) in enumerate(zip(*outputs, strict=True)):
                 assert one.tobytes() == many.tobytes(), f"threads change {isa} call {call}, output {index}"
         yield isa, alone
-    for runner in RUNNERS if "WICK_RUNNERS" in os.environ else ():
+    runners = RUNNERS | (INTEGER_RUNNERS if integers else {})
+    for runner in runners if "WICK_RUNNERS" in os.environ else ():
         yield runner, [run_elsewhere(runner, program, inputs, folder) for inputs in calls]
 
 

@@ -1,17 +1,33 @@
-# run/kernels is compiled once for each instruction set. run/isa.c picks among them when a method is opened.
+# run/kernels is compiled once for each width of vector, and run/integer once for each instruction set.
+# run/isa.c picks among them when a method is opened.
 function(cpu_kernels isa)
   wick_room(cpu_${isa} backends/cpu/run/kernels)
   target_compile_definitions(wick_room_cpu_${isa} PRIVATE WK_CPU_ISA=${isa})
   target_compile_options(wick_room_cpu_${isa} PRIVATE ${ARGN})
 endfunction()
 
+function(cpu_set set isa)
+  wick_room(cpu_integer_${set} backends/cpu/run/integer)
+  target_compile_definitions(wick_room_cpu_integer_${set} PRIVATE WK_CPU_SET=${set} WK_CPU_ISA=${isa})
+  target_compile_options(wick_room_cpu_integer_${set} PRIVATE ${ARGN})
+endfunction()
+
 wick_room(cpu_lower backends/cpu/lower)
 wick_room(cpu_run backends/cpu/run) # with the generic kernels
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  cpu_kernels(avx2 -mavx2 -mfma)
-  cpu_kernels(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
+  set(avx2 -mavx2 -mfma -mf16c)
+  set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma -mf16c)
+  cpu_kernels(avx2 ${avx2})
+  cpu_kernels(avx512 ${avx512})
+  cpu_set(avx2 avx2 ${avx2})
+  cpu_set(avx_vnni avx2 ${avx2} -mavxvnni -DWK_CPU_VNNI)
+  cpu_set(avx512 avx512 ${avx512})
+  cpu_set(avx512_vnni avx512 ${avx512} -mavx512vnni -DWK_CPU_VNNI)
   target_compile_definitions(wick_room_cpu_run PRIVATE WK_CPU_HAS_AVX)
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
   cpu_kernels(neon -DWK_CPU_NEON)
+  cpu_set(neon neon -DWK_CPU_NEON)
+  cpu_set(neon_dot neon -DWK_CPU_NEON -march=armv8.2-a+dotprod)
+  cpu_set(neon_i8mm neon -DWK_CPU_NEON -march=armv8.2-a+dotprod+i8mm)
   target_compile_definitions(wick_room_cpu_run PRIVATE WK_CPU_HAS_NEON)
 endif()

@@ -78,8 +78,15 @@ typedef struct {
   X(compare)                \
   X(projections)
 
+// The steps of run/integer.
+#define WK_CPU_EACH_INTEGER_KIND(X)
+
 #define WK_CPU_KIND_NAME(name) WK_CPU_STEP_##name,
-typedef enum { WK_CPU_STEP_reference, WK_CPU_EACH_KIND(WK_CPU_KIND_NAME) WK_CPU_STEP_COUNT } wk_cpu_kind;
+typedef enum {
+  WK_CPU_STEP_reference,
+  WK_CPU_EACH_KIND(WK_CPU_KIND_NAME) WK_CPU_LAST_FLOAT_STEP = 63, // so that either list can grow
+  WK_CPU_EACH_INTEGER_KIND(WK_CPU_KIND_NAME) WK_CPU_STEP_COUNT
+} wk_cpu_kind;
 
 // reference: an operator's own shape rule and kernel, on tensors of any dtype and strides.
 // Its words are where the kernel's name is in the text, then each argument as a wk_kind and: for a tensor

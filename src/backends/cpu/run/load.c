@@ -122,7 +122,7 @@ static wick_status check_step(wick_context *context, const wk_cpu_delegate *d, i
   enum { MAX_OPERANDS = 256 };
   const wk_cpu_step_record *step = &d->steps[index];
   uint64_t operands = (uint64_t)step->input_count + step->output_count, views = operands + step->shown_count;
-  WK_REQUIRE_SUPPORT(context->error, step->kind < WK_CPU_STEP_COUNT,
+  WK_REQUIRE_SUPPORT(context->error, step->kind < WK_CPU_STEP_COUNT && d->kernels[step->kind],
                      "the cpu delegate has a step of kind %u, which this build lacks", (unsigned)step->kind);
   const wk_cpu_kernel *kernel = d->kernels[step->kind];
   REQUIRE(views <= MAX_OPERANDS && fits(step->first_view, views, d->header->view_count) &&

@@ -41,7 +41,7 @@ typedef struct {
 
 extern const wk_cpu_kernel wk_cpu_reference;
 
-// The kernels of the instruction set called `name`, by wk_cpu_kind.
+// The kernels of the instruction set called `name`, by wk_cpu_kind. A number that is no kind has NULL.
 extern const char *const wk_cpu_isa_names[];
 wick_status wk_cpu_choose_isa(const char *name, const wk_cpu_kernel *const **kernels, wick_error *err);
 

@@ -1,0 +1,51 @@
+// The integer vectors of AVX2 and AVX-512, with and without VNNI. Include ivec.h instead.
+#pragma once
+
+#if defined(__AVX512F__) || defined(WK_CPU_SIMDE)
+#define IV_X86(name) _mm512_##name
+typedef __m512i iv_x86;
+#else
+#define IV_X86(name) _mm256_##name
+typedef __m256i iv_x86;
+#endif
+
+#define IV_UNSIGNED 1
+#ifdef WK_CPU_VNNI
+#define IV_HAS_DOT 1
+#define IV_HAS_PAIRS 0
+#else
+#define IV_HAS_DOT 0
+#define IV_HAS_PAIRS 1
+#endif
+
+WK_INLINE vi32 iv_dot_halves(vi16 a, vi16 b) { return (vi32)IV_X86(madd_epi16)((iv_x86)a, (iv_x86)b); }
+
+// Each 16 bits get the sum of two products of an unsigned and a signed byte. It saturates: see that it cannot.
+WK_INLINE vi16 iv_pairs(vi32 x, vi32 w) { return (vi16)IV_X86(maddubs_epi16)((iv_x86)x, (iv_x86)w); }
+WK_INLINE vi32 iv_add_pairs(vi32 sum, vi16 pairs) { return sum + iv_dot_halves(pairs, (vi16){0} + 1); }
+
+#if !IV_HAS_DOT
+WK_INLINE vi32 iv_dot(vi32 sum, vi32 x, vi32 w) {
+  return sum + iv_dot_halves(iv_even_unsigned(x), iv_even_signed(w)) +
+         iv_dot_halves(iv_odd_unsigned(x), iv_odd_signed(w));
+}
+#elif defined(__AVX512VNNI__) || defined(WK_CPU_SIMDE)
+WK_INLINE vi32 iv_dot(vi32 sum, vi32 x, vi32 w) {
+  return (vi32)_mm512_dpbusd_epi32((iv_x86)sum, (iv_x86)x, (iv_x86)w);
+}
+#elif defined(__AVXVNNI__)
+WK_INLINE vi32 iv_dot(vi32 sum, vi32 x, vi32 w) {
+  return (vi32)_mm256_dpbusd_avx_epi32((iv_x86)sum, (iv_x86)x, (iv_x86)w);
+}
+#else // to test this set on a machine with only AVX2
+#include <simde/x86/avx512/dpbusd.h>
+WK_INLINE vi32 iv_dot(vi32 sum, vi32 x, vi32 w) {
+  return (vi32)simde_mm256_dpbusd_epi32((iv_x86)sum, (iv_x86)x, (iv_x86)w);
+}
+#endif
+
+#ifdef WK_CPU_SIMDE // Debian's release lacks the conversion
+WK_INLINE vi32 iv_round(vf32 x) { return (vi32)(x + 0x1.8p23F) - (vi32)v_splat(0x1.8p23F); }
+#else
+WK_INLINE vi32 iv_round(vf32 x) { return (vi32)IV_X86(cvtps_epi32)(x); }
+#endif
