@@ -198,7 +198,8 @@ typedef struct {
   uint32_t tile; // 2 or 4
   uint32_t transformed; // 1: depth is points * channels. 0: it is channels * 9, and the step transforms it
 } wk_cpu_tiling;
-enum { WK_CPU_MAX_WINOGRAD_CHANNELS = 1024 };
+// Where the step transforms the filters, the channels are a multiple of the grain.
+enum { WK_CPU_MAX_WINOGRAD_CHANNELS = 1024, WK_CPU_CACHED_WINOGRAD_GRAIN = 16 };
 
 // band: (image, panels [ceil(C / 16), depth, 16], bias, depthwise panels?, bias?, last panels?, bias?,
 // residual? like y) -> image y. A convolution to C channels; a depthwise one, or without those panels a max

@@ -95,7 +95,8 @@ bool wk_cpu_try_winograd(wk_cpu_lowerer *l, wk_val weight, const wk_cpu_filter *
   wk_cpu_tiling best = {0};
   double least = 0.9 * direct_cost(&m); // it rounds a little worse, so it must be clearly faster
   for (uint32_t tile = 2; tile <= 4; tile += 2)
-    for (uint32_t transformed = 0; transformed <= !l->lowering->options->small; transformed++) {
+    for (uint32_t transformed = channels % WK_CPU_CACHED_WINOGRAD_GRAIN != 0;
+         transformed <= !l->lowering->options->small; transformed++) {
       wk_cpu_tiling way = {*filter, tile, transformed};
       if (winograd_cost(&m, &way) >= least) continue;
       least = winograd_cost(&m, &way);

@@ -66,6 +66,8 @@ typedef struct {
   const float *next_weights; // fetched into the cache meanwhile
 } wk_cpu_block;
 
+WK_INLINE void wk_cpu_fetch_to_l2(uintptr_t address) { __builtin_prefetch((const void *)address, 0, 2); }
+
 void wk_cpu_multiply_block(const wk_cpu_block *block);
 // One contiguous row of a plain matrix, by ROW_COLUMNS columns.
 enum { ROW_COLUMNS = VL < 8 ? 2 * WK_CPU_PANEL : 4 * WK_CPU_PANEL };

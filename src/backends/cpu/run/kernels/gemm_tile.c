@@ -10,8 +10,6 @@ typedef struct {
   uintptr_t ahead, ahead_step; // in the next block's weights; not a pointer, since it may pass their end
 } progress;
 
-WK_INLINE void fetch_to_l2(uintptr_t address) { __builtin_prefetch((const void *)address, 0, 2); }
-
 WK_INLINE void add_products(int rows, int vectors, vf32 sums[][2], const float *const *x, int64_t k,
                             const float *weights, int64_t second) {
   vf32 w[2];
@@ -38,7 +36,7 @@ WK_INLINE const float *add_run(int rows, int vectors, vf32 sums[][2], const floa
   int64_t k = 0;
   for (; k < whole; k += UNROLL, ahead += at->ahead_step) {
     WK_OPAQUE(k);
-    fetch_to_l2(ahead);
+    wk_cpu_fetch_to_l2(ahead);
     WK_UNROLL
     for (int u = 0; u < UNROLL; u++, weights += WK_CPU_PANEL)
       add_products(rows, vectors, sums, x, k + u, weights, second);

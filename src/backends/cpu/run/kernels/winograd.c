@@ -2,14 +2,13 @@
 // one panel of output channels at a time, it makes each point's product and transforms those back.
 #include "backends/cpu/run/kernels/winograd.h"
 
-#include "backends/cpu/run/kernels/gemm.h"
 #include "backends/cpu/run/kernels/image.h"
+#include "backends/cpu/run/kernels/winograd_cached.h"
 
 enum { X, PANELS, BIAS, RESIDUAL };
 enum {
   MAX_TILES = 10 * TILE_ROWS,
   CACHED_FLOATS = 64 * 1024, // of transformed input, that stay in L2 while the weights pass
-  FILTER_DEPTH = 64, // channels of the filters that the step transforms at a time
   SKEW = 16, // between points, so that they fall into different cache sets
 };
 
@@ -18,14 +17,13 @@ typedef struct {
   const wk_cpu_tiling *p;
   int64_t points, channels, tiles_down, tiles_across, tiles;
   int64_t blocks, groups; // of tiles, and of COLUMN_GRAIN output channels
-  int64_t depth; // how many channels one product takes
-  int64_t input_stride, product_stride, filter_stride; // from one point to the next, in the workspace
+  int64_t input_stride, product_stride; // from one point to the next, in the workspace
   int64_t *held; // for each thread, 1 + the block that its workspace holds
 } layer;
 
 typedef struct {
   int64_t first, count; // tiles
-  float *zeros, *filters, *products, *inputs;
+  float *zeros, *products, *inputs;
 } block;
 
 typedef struct {
@@ -48,6 +46,7 @@ WK_INLINE void transform_inputs(int tile, const layer *l, const block *b) {
   const wk_tensor *x = &l->call->in[X];
   const int side = tile + 2;
   const int64_t stride = l->input_stride, channels = l->channels;
+  const bool whole = l->p->transformed; // or in runs of CACHED_DEPTH
   corner at = corner_of(l, b->first);
   for (int64_t t = 0; t < b->count; t++, step_corner(l, &at)) {
     const float *pixels[MAX_SIDE][MAX_SIDE];
@@ -61,21 +60,12 @@ WK_INLINE void transform_inputs(int tile, const layer *l, const block *b) {
     }
     // A last vector that would pass the end is moved back, and does some channels again.
     for (int64_t next = 0; next < channels; next += VL) {
-      int64_t c = wk_cpu_min(next, channels - VL), to = t * channels + c - stride;
+      int64_t c = wk_cpu_min(next, channels - VL), run = (int64_t)((uint64_t)c / CACHED_DEPTH);
+      int64_t to = (whole ? t * channels : (t - run) * CACHED_DEPTH + run * side * side * stride) + c - stride;
       TRANSFORM_SQUARE(transform_input, tile, side, side, v_load(pixels[i][j] + c),
                        v_store(b->inputs + (to += stride), value));
     }
   }
-}
-
-// From [depth][9][16] to [points][depth][16].
-WK_INLINE void transform_filters(int tile, const float *from, int64_t depth, float *filters, int64_t stride) {
-  for (int64_t k = 0; k < depth; k++, from += 9 * WK_CPU_PANEL, filters += WK_CPU_PANEL)
-    for (int c = 0; c < WK_CPU_PANEL; c += VL) {
-      int64_t to = c - stride;
-      TRANSFORM_SQUARE(transform_filter, tile, 3, tile + 2, v_load(from + (3 * i + j) * WK_CPU_PANEL + c),
-                       v_store(filters + (to += stride), value));
-    }
 }
 
 // One vector of channels of one tile, of which `rows` by `columns` lie inside the image.
@@ -119,19 +109,15 @@ WK_INLINE void transform_outputs(int tile, const layer *l, const block *b, int64
 
 typedef struct {
   void (*inputs)(const layer *l, const block *b);
-  void (*filters)(const float *from, int64_t depth, float *filters, int64_t stride);
   void (*outputs)(const layer *l, const block *b, int64_t first, int64_t count);
 } transforms;
 
-#define TRANSFORMS(tile)                                                                         \
-  static void inputs_##tile(const layer *l, const block *b) { transform_inputs(tile, l, b); }    \
-  static void filters_##tile(const float *from, int64_t depth, float *filters, int64_t stride) { \
-    transform_filters(tile, from, depth, filters, stride);                                       \
-  }                                                                                              \
-  static void outputs_##tile(const layer *l, const block *b, int64_t first, int64_t count) {     \
-    transform_outputs(tile, l, b, first, count);                                                 \
-  }                                                                                              \
-  static const transforms transforms_##tile = {inputs_##tile, filters_##tile, outputs_##tile};
+#define TRANSFORMS(tile)                                                                      \
+  static void inputs_##tile(const layer *l, const block *b) { transform_inputs(tile, l, b); } \
+  static void outputs_##tile(const layer *l, const block *b, int64_t first, int64_t count) {  \
+    transform_outputs(tile, l, b, first, count);                                              \
+  }                                                                                           \
+  static const transforms transforms_##tile = {inputs_##tile, outputs_##tile};
 TRANSFORMS(2)
 TRANSFORMS(4)
 
@@ -139,37 +125,30 @@ static const transforms *transforms_of(const layer *l) {
   return l->p->tile == 2 ? &transforms_2 : &transforms_4;
 }
 
-// Every point's product over the channels from `k` on, into `columns` of the block's products.
-static void multiply_points(const layer *l, const block *b, const float *panel, int64_t columns, int64_t k) {
-  const float *weights = panel, *next = panel + l->channels * WK_CPU_PANEL;
-  int64_t depth = wk_cpu_min(l->depth, l->channels - k), stride = l->channels * WK_CPU_PANEL, ahead = stride;
-  int64_t panel_stride = l->call->in[PANELS].type.size[1] * WK_CPU_PANEL;
+// Every point's product, into `columns` of the block's products.
+static void multiply_points(const layer *l, const block *b, const float *panel, int64_t columns) {
   if (!l->p->transformed) {
-    for (int64_t i = 0; i * WK_CPU_PANEL < columns; i++)
-      transforms_of(l)->filters(panel + i * panel_stride + k * 9 * WK_CPU_PANEL, depth,
-                                b->filters + i * l->depth * WK_CPU_PANEL, l->filter_stride);
-    weights = b->filters;
-    stride = l->filter_stride;
-    panel_stride = l->depth * WK_CPU_PANEL;
-    next = panel + (k + depth) * 9 * WK_CPU_PANEL;
-    ahead = l->depth * 9 * WK_CPU_PANEL / l->points;
+    wk_cpu_multiply_cached(&(wk_cpu_cached_products){(int)l->p->tile, b->count, l->channels, columns, panel,
+                                                     b->inputs, b->products, l->input_stride,
+                                                     l->product_stride});
+    return;
   }
+  int64_t stride = l->channels * WK_CPU_PANEL;
   wk_cpu_block product = {.rows = b->count,
                           .taps = 1,
-                          .run = depth,
+                          .run = l->channels,
                           .x_stride = l->channels,
-                          .panel_stride = panel_stride,
-                          .start_stride = k > 0 ? COLUMN_GRAIN : 0,
+                          .panel_stride = l->points * stride,
+                          .start = b->zeros,
                           .range = {-INFINITY, INFINITY},
                           .y_stride = COLUMN_GRAIN};
-  for (int64_t point = 0; point < l->points; point++) {
-    product.x = b->inputs + point * l->input_stride + k;
-    product.next_weights = next + point * ahead;
+  for (int64_t point = 0; point < l->points; point++, panel += stride) {
+    product.x = b->inputs + point * l->input_stride;
+    product.next_weights = panel + stride;
     for (int64_t n = 0; n < columns; n += TILE_COLUMNS) {
       product.columns = wk_cpu_min(TILE_COLUMNS, wk_cpu_round_up(columns - n, VL));
-      product.weights = weights + point * stride + n;
+      product.weights = panel + n;
       product.y = b->products + point * l->product_stride + n;
-      product.start = k > 0 ? product.y : b->zeros;
       wk_cpu_multiply_block(&product);
     }
   }
@@ -179,8 +158,7 @@ static void run_tasks(const void *user, int64_t begin, int64_t end, float *works
   const layer *l = user;
   const wk_tensor *panels = &l->call->in[PANELS];
   int64_t *held = &l->held[wk_cpu_thread_of(l->call, workspace)];
-  block b = {.zeros = workspace, .filters = workspace + WK_CPU_MAX_WINOGRAD_CHANNELS};
-  b.products = b.filters + l->points * l->filter_stride;
+  block b = {.zeros = workspace, .products = workspace + WK_CPU_MAX_WINOGRAD_CHANNELS};
   b.inputs = b.products + l->points * l->product_stride;
   for (int64_t task = begin; task < end; task++) {
     int64_t index = task / l->groups, first = task % l->groups * COLUMN_GRAIN;
@@ -190,8 +168,7 @@ static void run_tasks(const void *user, int64_t begin, int64_t end, float *works
     if (*held == 0) memset(b.zeros, 0, (size_t)wk_cpu_max(l->channels, COLUMN_GRAIN) * sizeof(float));
     if (*held != 1 + index) transforms_of(l)->inputs(l, &b);
     *held = 1 + index;
-    const float *panel = (const float *)panels->data + first * panels->type.size[1];
-    for (int64_t k = 0; k < l->channels; k += l->depth) multiply_points(l, &b, panel, columns, k);
+    multiply_points(l, &b, (const float *)panels->data + first * panels->type.size[1], columns);
     transforms_of(l)->outputs(l, &b, first, columns);
   }
 }
@@ -199,8 +176,8 @@ static void run_tasks(const void *user, int64_t begin, int64_t end, float *works
 // Each block of tiles takes a pass over the weights, so blocks outgrow L2 when the weights are large or must be
 // transformed.
 static int64_t count_blocks(const layer *l) {
-  int64_t room =
-      WK_CPU_WORKSPACE_FLOATS - WK_CPU_MAX_WINOGRAD_CHANNELS - l->points * (l->filter_stride + 3 * SKEW);
+  int64_t skews = 3 * SKEW + (l->p->transformed ? 0 : l->channels / CACHED_DEPTH * SKEW);
+  int64_t room = WK_CPU_WORKSPACE_FLOATS - WK_CPU_MAX_WINOGRAD_CHANNELS - l->points * skews;
   int64_t fit = wk_cpu_min(MAX_TILES, room / (l->points * (l->channels + COLUMN_GRAIN)));
   int64_t wanted =
       wk_cpu_max(CACHED_FLOATS / (l->points * l->channels), l->p->transformed ? MAX_TILES / 2 : MAX_TILES);
@@ -225,11 +202,9 @@ static wick_status run(const wk_cpu_call *c) {
              .groups = wk_cpu_div_up(size[CHANNELS], COLUMN_GRAIN),
              .held = held};
   l.tiles = size[BATCH] * l.tiles_down * l.tiles_across;
-  l.depth = p->transformed ? l.channels : wk_cpu_min(l.channels, FILTER_DEPTH);
-  l.filter_stride = p->transformed ? 0 : l.depth * COLUMN_GRAIN + SKEW;
   l.blocks = count_blocks(&l);
   int64_t most = wk_cpu_div_up(l.tiles, l.blocks);
-  l.input_stride = wk_cpu_round_up(most * l.channels, SKEW) | SKEW;
+  l.input_stride = wk_cpu_round_up(most * (p->transformed ? l.channels : CACHED_DEPTH), SKEW) | SKEW;
   l.product_stride = most * COLUMN_GRAIN | SKEW;
   wk_cpu_parallel(c, l.blocks * l.groups, (double)flops(c) / (4 * VL * p->tile), run_tasks, &l);
   return WICK_OK;
@@ -246,6 +221,7 @@ static bool accepts(const wk_cpu_call *c) {
     return false;
   int64_t channels = c->in[X].type.size[CHANNELS], columns = c->out->type.size[CHANNELS];
   return channels >= WK_CPU_PANEL && channels <= WK_CPU_MAX_WINOGRAD_CHANNELS &&
+         (p->transformed || channels % CACHED_DEPTH == 0) &&
          wk_cpu_is_panels(&c->in[PANELS], 3, channels * (p->transformed ? (p->tile + 2) * (p->tile + 2) : 9),
                           columns) &&
          !wk_cpu_is_absent(&c->in[BIAS]) && wk_cpu_is_absent_or_holds(&c->in[BIAS], columns) &&
