@@ -91,11 +91,12 @@ static int32_t list_operand(writer *w, const wk_node *node, wk_val list, const w
 static wk_indices define_results(writer *w, const wk_node *node) {
   wk_indices results = {0};
   for (int i = 0; i < node->out_count; i++) {
-    wk_val v = node->out[i];
+    wk_val v = node->out[i], updated = wk_updated_operand(node, i);
     bool is_view = node->op == &wk_op_view;
-    w->code->slot_by_id[v->id] = is_view || w->reuses[v->id]
-                                     ? wk_slot_over(w->code, v, wk_slot_of(w->code, node->in[0]), is_view)
-                                     : wk_fresh_slot(w->code, v);
+    w->code->slot_by_id[v->id] =
+        is_view || w->reuses[v->id]
+            ? wk_slot_over(w->code, v, wk_slot_of(w->code, updated ? updated : node->in[0]), is_view)
+            : wk_fresh_slot(w->code, v);
     push(w, &results, w->code->slot_by_id[v->id]);
   }
   return results;
@@ -122,21 +123,6 @@ static void call_kernel(writer *w, const wk_node *node) {
   for (size_t i = 0; returns == WK_RETURNS_TENSORS && i < results.count; i++) push(w, &args, results.at[i]);
   if (returned >= 0 && !(op->flags & WK_NO_RETURN)) push(w, &args, returned);
   add(w, serving(node, NULL), WK_PTE_KERNEL_CALL, op, args);
-}
-
-static void call_delegate(writer *w, const wk_node *node) {
-  wk_indices args = {0};
-  for (int i = 0; i < node->in_count; i++) {
-    wk_val v = node->in[i];
-    push(w, &args, wk_slot_of(w->code, v));
-    // An int may size a tensor that never leaves the delegate, and so its scratch.
-    w->code->grows |= v->kind == WK_INT && wk_dim_may_grow(w->g->sym, v->i);
-  }
-  wk_indices results = define_results(w, node);
-  for (size_t i = 0; i < results.count; i++) push(w, &args, results.at[i]);
-  wk_instruction call = serving(node, NULL);
-  call.scratch = wk_add_buffer(w->code, node->delegate->scratch_bytes);
-  add(w, call, WK_PTE_DELEGATE_CALL, NULL, args);
 }
 
 // ---- Copies ----
@@ -198,6 +184,30 @@ static void assign_results(writer *w, const wk_node *node, const wk_val *values,
     transfers[i] = (transfer){w->code->slot_by_id[node->out[i]->id], wk_slot_of(w->code, values[i]),
                               serving(node, purpose)};
   copy_all(w, transfers, node->out_count, false);
+}
+
+// ---- Delegates ----
+
+static void call_delegate(writer *w, const wk_node *node) {
+  wk_indices args = {0};
+  for (int i = 0; i < node->in_count; i++) {
+    wk_val v = node->in[i];
+    push(w, &args, wk_slot_of(w->code, v));
+    // An int may size a tensor that never leaves the delegate, and so its scratch.
+    w->code->grows |= v->kind == WK_INT && wk_dim_may_grow(w->g->sym, v->i);
+  }
+  wk_indices results = define_results(w, node);
+  for (int i = 0; i < node->out_count; i++) {
+    wk_val updated = wk_updated_operand(node, i);
+    if (updated && !w->reuses[node->out[i]->id])
+      copy(w,
+           (transfer){results.at[i], wk_slot_of(w->code, updated), serving(node, "emit: copy for an update")},
+           false);
+    push(w, &args, results.at[i]);
+  }
+  wk_instruction call = serving(node, NULL);
+  call.scratch = wk_add_buffer(w->code, node->delegate->scratch_bytes);
+  add(w, call, WK_PTE_DELEGATE_CALL, NULL, args);
 }
 
 // ---- Control flow ----

@@ -28,12 +28,20 @@ typedef struct {
   size_t result_count;
 } wk_step;
 
+// An output that the delegate makes by changing an input of its type in place. The emitter sees that it starts
+// with the input's contents, in the same bytes if it can, so do not read the input after writing the output.
+typedef struct {
+  bool in_place;
+  int input;
+} wk_update;
+
 struct wk_delegate {
   const char *backend;
   const void *payload; // stored aligned to 64
   size_t payload_bytes;
   size_t scratch_bytes; // at the planned sizes
   WK_VEC(wk_step) steps; // together they name every node of the partition
+  wk_update *updates; // one for each output, or NULL if none is in place
 };
 
 typedef struct {

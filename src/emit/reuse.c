@@ -3,6 +3,7 @@
 // leaves no temporary in it.
 #include "emit/reuse.h"
 
+#include "emit/delegate.h"
 #include "ops/all.h"
 
 typedef struct loop {
@@ -36,6 +37,11 @@ wk_val wk_home_of_result(const wk_graph *g, int index) {
   if (at < g->states.count) return g->states.at[at].value;
   at -= g->states.count;
   return at < g->written_inputs.count ? g->body.params[g->written_inputs.at[at]] : NULL;
+}
+
+wk_val wk_updated_operand(const wk_node *node, int result) {
+  const wk_update *updates = node->delegate ? node->delegate->updates : NULL;
+  return updates && updates[result].in_place ? node->in[updates[result].input] : NULL;
 }
 
 static wk_val root_of(const analysis *a, wk_val v) { return a->values[v->id].root ? a->values[v->id].root : v; }
@@ -87,9 +93,11 @@ static void mark_way_home(analysis *a, wk_val v, wk_val home) {
   while (v->producer && !a->values[v->id].bound_for) {
     a->values[v->id].bound_for = home;
     const wk_node *node = v->producer;
-    if (node->op == &wk_flow_while) {
-      int i = 0;
-      while (node->out[i] != v) i++;
+    int i = 0;
+    while (node->out[i] != v) i++;
+    if (wk_updated_operand(node, i)) {
+      v = wk_updated_operand(node, i);
+    } else if (node->op == &wk_flow_while) {
       mark_way_home(a, node->in[BODY]->region->results[i], home);
       v = node->in[CARRIED]->item[i];
     } else if (node->op == &wk_op_view || works_in_place(a, node->op)) {
@@ -126,6 +134,8 @@ static void decide(void *user, wk_node *node) {
     decide_for_loop(user, node);
   else if (works_in_place(user, node->op))
     consider(user, node, node->in[0], node->out[0]);
+  for (int i = 0; i < node->out_count; i++)
+    if (wk_updated_operand(node, i)) consider(user, node, wk_updated_operand(node, i), node->out[i]);
 }
 
 bool *wk_find_reuse(wk_graph *g, bool stock_runtime) {

@@ -185,3 +185,38 @@ const wk_op wk_op_index_put = {"aten::index_put", "aten::index_put.out", PUT_SCH
 // An exported aten::index_put_ is derived from aten::index_put, so this one goes by another name.
 const wk_op wk_op_index_put_ = {"executorch::index_put_", "aten::index_put_", PUT_SCHEMA,
                                 index_put_shape,          index_put_run,      WK_WRITES_SELF};
+
+// Unlike index_put, it takes no negative index.
+enum { COPY_DIM = 1, COPY_INDEX, COPY_SOURCE };
+
+static wick_status index_copy_shape(wk_call *c) {
+  wk_type slices = c->arg[SELF].tensor.type;
+  const wk_type *index = &c->arg[COPY_INDEX].tensor.type, *source = &c->arg[COPY_SOURCE].tensor.type;
+  WK_REQUIRE(c->err, slices.rank > 0, "needs a tensor with at least one dimension");
+  WK_TRY(wk_wrap_dim(&c->arg[COPY_DIM].i, slices.rank, c->err));
+  WK_REQUIRE(c->err, index->rank == 1 && wk_is_integer(index->dtype),
+             "needs a vector of integers as index, got %s", wk_type_text(c->sym, index).text);
+  slices.size[c->arg[COPY_DIM].i] = index->size[0];
+  WK_REQUIRE(c->err, wk_sizes_may_match(c->sym, source, &slices), "%s does not fit the place %s",
+             wk_type_text(c->sym, source).text, wk_type_text(c->sym, &slices).text);
+  return wk_shape_of_self(c);
+}
+
+static wick_status index_copy_run(wk_call *c) {
+  const wk_tensor *out = &c->out[0].tensor, *index = &c->arg[COPY_INDEX].tensor,
+                  *source = &c->arg[COPY_SOURCE].tensor;
+  int dim = (int)c->arg[COPY_DIM].i;
+  wk_copy(out, &c->arg[SELF].tensor);
+  for (int64_t i = 0; i < index->type.size[0]; i++) {
+    int64_t at = index_at(index, &i, 1);
+    if (at < 0 || at >= out->type.size[dim]) return wk_index_out_of_range(c, at, dim, out->type.size[dim]);
+    if (!wk_has_elements(source)) continue;
+    wk_tensor to = wk_at(out, dim, at), from = wk_at(source, dim, i);
+    wk_copy(&to, &from);
+  }
+  return WICK_OK;
+}
+
+const wk_op wk_op_index_copy = {
+    "aten::index_copy", "wick::index_copy.out", "(Tensor self, int dim, Tensor index, Tensor source) -> Tensor",
+    index_copy_shape,   index_copy_run,         WK_IN_PLACE};

@@ -50,6 +50,7 @@ static const struct seed {
      2,
      {ONE}},
     {WK_CPU_STEP_gather, 2, 1, {F(3, 4, 5), I(3, 2, 5), F(3, 2, 5)}, 2, {1, 1}},
+    {WK_CPU_STEP_put, 2, 1, {F(3, 2, 5), I(2), F(3, 4, 5)}, 2, {1, 1}},
     {WK_CPU_STEP_compare, 2, 1, {I(3, 5), I(3, 5), B(3, 5)}, 1, {WK_CPU_IF_LESS}},
     {WK_CPU_STEP_copy, 1, 1, {F(2, 9, 17), F(2, 9, 17)}},
     {WK_CPU_STEP_elementwise,

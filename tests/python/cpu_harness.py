@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-from harness import ENVIRONMENT, assert_calls_match, eager, export, run, save_inputs, wick
+from harness import ENVIRONMENT, assert_calls_match, eager, export, run, save_inputs, wick, wick_json
 
 THREADS = 3
 FEATURES = set(Path("/proc/cpuinfo").read_text().split())
@@ -68,6 +68,10 @@ def results_everywhere(program, calls, folder, integers=False):
     runners = RUNNERS | (INTEGER_RUNNERS if integers else {})
     for runner in runners if "WICK_RUNNERS" in os.environ else ():
         yield runner, [run_elsewhere(runner, program, inputs, folder) for inputs in calls]
+
+
+def steps_of(program):
+    return [step["op"] for step in wick_json("inspect", program)["methods"][0]["instructions"]]
 
 
 def compile_whole(model, inputs, folder, dynamic_shapes=None):

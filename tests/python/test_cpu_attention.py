@@ -6,14 +6,10 @@ import random
 import pytest
 import torch
 import torch.nn.functional as F
-from cpu_harness import check_everywhere
-from harness import Function, check, wick_json
+from cpu_harness import check_everywhere, steps_of
+from harness import Function, check
 from torch import nn
 from torch.export import Dim
-
-
-def steps_of(program):
-    return [step["op"] for step in wick_json("inspect", program)["methods"][0]["instructions"]]
 
 
 def masks(queries, keys, heads):

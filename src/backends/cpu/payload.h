@@ -1,6 +1,7 @@
 // The cpu delegate's payload: all that its compile side and its run side share. Little-endian.
 //
 // After the header come, in order, its size rows, buffers, views, steps, arguments, words and text.
+// An output that updates an input starts with that input's contents, and may be the same bytes.
 // A "slot" is the index of a size row, and stands for that row's value at the current input shapes.
 #pragma once
 
@@ -76,7 +77,8 @@ typedef struct {
   X(resize)                 \
   X(gather)                 \
   X(compare)                \
-  X(projections)
+  X(projections)            \
+  X(put)
 
 // The steps of run/integer.
 #define WK_CPU_EACH_INTEGER_KIND(X)
@@ -250,6 +252,9 @@ typedef struct {
   uint32_t dim;
   uint32_t wraps; // 1 if a negative index counts from the end
 } wk_cpu_gathering;
+
+// put: (values, indices [n], int64) -> y, all with any strides. Slice i of the values along `dim` replaces the
+// slice of y at index i. The rest of y stays as it was. Its words are a wk_cpu_gathering.
 
 // compare: (a, b), int64 -> y, bool, of one shape with any strides. One word: the outcomes that give true.
 enum { WK_CPU_IF_LESS = 1, WK_CPU_IF_EQUAL = 2, WK_CPU_IF_GREATER = 4 };

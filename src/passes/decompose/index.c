@@ -33,7 +33,18 @@ static wk_val put_slices(wk_builder *b, const wk_val *in, wk_val values, bool ac
                        &in[0]->type);
 }
 
-static wk_val index_copy(wk_builder *b, const wk_val *in) { return put_slices(b, in, in[3], false); }
+static wk_val index_copy(wk_builder *b, const wk_val *in) {
+  wk_val y =
+      WK_OP(b, index_copy, wk_with_rank(b, in[0], 1), in[1], wk_flatten(b, in[2]), wk_with_rank(b, in[3], 1));
+  return wk_reshape_as(b, y, &in[0]->type);
+}
+
+static wk_val index_copy_as_put(wk_builder *b, const wk_node *n) {
+  return put_slices(b, n->in, n->in[3], false);
+}
+
+const wk_rule wk_index_decompositions[] = {{"index_copy -> index_put", &wk_op_index_copy, index_copy_as_put},
+                                           {0}};
 
 static wk_val index_add(wk_builder *b, const wk_val *in) {
   double alpha;

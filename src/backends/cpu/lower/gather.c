@@ -7,20 +7,21 @@ static bool knows(const wk_op *op) {
   return op == &wk_op_gather || op == &wk_op_index_select || op == &wk_op_index;
 }
 
-// NULL unless there is just one tensor of them.
-static wk_val indices_of(const wk_node *n, int *dim) {
-  if (n->op != &wk_op_index) {
-    *dim = wk_cpu_dim(n->in[DIM], n->in[X]->type.rank);
-    return n->in[INDICES];
-  }
+wk_val wk_cpu_sole_index(wk_val list, int *dim) {
   wk_val found = NULL;
-  for (int i = 0; i < n->in[INDEX_LIST]->count; i++) {
-    if (wk_is_none(n->in[INDEX_LIST]->item[i])) continue;
+  for (int i = 0; i < list->count; i++) {
+    if (wk_is_none(list->item[i])) continue;
     if (found) return NULL;
-    found = n->in[INDEX_LIST]->item[i];
+    found = list->item[i];
     *dim = i;
   }
   return found;
+}
+
+static wk_val indices_of(const wk_node *n, int *dim) {
+  if (n->op == &wk_op_index) return wk_cpu_sole_index(n->in[INDEX_LIST], dim);
+  *dim = wk_cpu_dim(n->in[DIM], n->in[X]->type.rank);
+  return n->in[INDICES];
 }
 
 static wick_status supports(const wk_graph *g, const wk_node *n, wick_error *why) {

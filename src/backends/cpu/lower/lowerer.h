@@ -37,6 +37,7 @@ struct wk_cpu_family {
 extern const wk_cpu_family wk_cpu_attentions, wk_cpu_convolutions, wk_cpu_elementwise, wk_cpu_embeddings,
     wk_cpu_joins, wk_cpu_norms, wk_cpu_pools, wk_cpu_products, wk_cpu_reductions, wk_cpu_references,
     wk_cpu_resizes, wk_cpu_views, wk_cpu_comparisons, wk_cpu_gathers;
+extern const wk_cpu_family wk_cpu_updates;
 extern const wk_rule wk_cpu_rules[];
 
 typedef struct {
@@ -55,6 +56,7 @@ typedef struct {
   size_t param_bytes;
   WK_VEC(const wk_node *) nodes;
   WK_VEC(wk_val) results;
+  bool spares_original; // a copy that is made only so that it can be written
 } wk_cpu_step_draft;
 
 struct wk_cpu_lowerer {
@@ -191,6 +193,17 @@ wk_cpu_view wk_cpu_new_rows(wk_cpu_lowerer *l, wk_val v);
 
 // Lowers `n` as a reduction of its first operand over the dimensions whose bits are set (reduce.c).
 void wk_cpu_reduce(wk_cpu_lowerer *l, const wk_node *n, uint32_t mode, uint32_t dims);
+
+// ---- Parts of a tensor (view.c, gather.c and update.c) ----
+
+// `place` is a select's dimension and index, or else a slice's dimension, start, end and step.
+wick_status wk_cpu_needs_place(const wk_graph *g, wk_val x, const wk_val *place, bool selects, wick_error *why);
+wk_cpu_view wk_cpu_place_in(wk_symbols *sym, wk_cpu_view x, const wk_val *place, bool selects);
+// The one tensor in a list of indices, and its position. NULL if there are more or none.
+wk_val wk_cpu_sole_index(wk_val list, int *dim);
+// Drops the copies that updates made of tensors which nothing reads afterwards. Call it when all else is
+// lowered.
+void wk_cpu_update_in_place(wk_cpu_lowerer *l, wk_delegate *delegate);
 
 // ---- For support checks (backend.c) ----
 

@@ -1,26 +1,19 @@
 // Operators that only change strides. They cost a copy only when a reshape cannot be read from the old ones.
 #include "backends/cpu/lower/lowerer.h"
 
-enum { X, DIM, START, END, STEP, INDEX = START, WINDOW_STEP = END };
+enum { X, DIM, WINDOW_STEP = 3 };
+enum { ALONG, START, END, STEP, INDEX = START }; // of a place
 
 static bool knows(const wk_op *op) {
   return op == &wk_op_view || op == &wk_op_permute || op == &wk_op_slice || op == &wk_op_select ||
          op == &wk_op_expand || op == &wk_op_clone || op == &wk_op_unfold;
 }
 
-static wick_status supports(const wk_graph *g, const wk_node *n, wick_error *why) {
-  if (n->op == &wk_op_slice) return wk_cpu_needs_small(g, n->in[STEP], "the step", why);
-  if (n->op == &wk_op_unfold) {
-    const wk_type *windows = &n->out[0]->type;
-    WK_TRY(wk_cpu_needs_rank(n->in[X], 1, WK_MAX_RANK, why));
-    WK_REQUIRE_SUPPORT(why,
-                       wk_dim_range(g->sym, windows->size[wk_cpu_dim(n->in[DIM], windows->rank - 1)]).min > 0,
-                       "its window may be longer than the input; needs one that surely fits");
-    return wk_cpu_needs_small(g, n->in[WINDOW_STEP], "the step", why);
-  }
-  if (n->op != &wk_op_select) return WICK_OK;
-  const wk_type *type = &n->in[X]->type;
-  wk_dim size = type->size[wk_cpu_dim(n->in[DIM], type->rank)], index = n->in[INDEX]->i;
+wick_status wk_cpu_needs_place(const wk_graph *g, wk_val x, const wk_val *place, bool selects,
+                               wick_error *why) {
+  if (!selects) return wk_cpu_needs_small(g, place[STEP], "the step", why);
+  const wk_type *type = &x->type;
+  wk_dim size = type->size[wk_cpu_dim(place[ALONG], type->rank)], index = place[INDEX]->i;
   WK_REQUIRE_SUPPORT(
       why,
       wk_dim_less(g->sym, index, size) == 1 && wk_dim_less(g->sym, wk_dim_add(g->sym, index, size), 0) == 0,
@@ -29,11 +22,34 @@ static wick_status supports(const wk_graph *g, const wk_node *n, wick_error *why
   return WICK_OK;
 }
 
+static wick_status supports(const wk_graph *g, const wk_node *n, wick_error *why) {
+  if (n->op == &wk_op_slice || n->op == &wk_op_select)
+    return wk_cpu_needs_place(g, n->in[X], n->in + DIM, n->op == &wk_op_select, why);
+  if (n->op == &wk_op_unfold) {
+    const wk_type *windows = &n->out[0]->type;
+    WK_TRY(wk_cpu_needs_rank(n->in[X], 1, WK_MAX_RANK, why));
+    WK_REQUIRE_SUPPORT(why,
+                       wk_dim_range(g->sym, windows->size[wk_cpu_dim(n->in[DIM], windows->rank - 1)]).min > 0,
+                       "its window may be longer than the input; needs one that surely fits");
+    return wk_cpu_needs_small(g, n->in[WINDOW_STEP], "the step", why);
+  }
+  return WICK_OK;
+}
+
 // A Python index or bound, as a position in [0, size].
-static wk_dim position(wk_symbols *sym, wk_val bound, wk_dim size) {
-  if (wk_is_none(bound)) return 0;
+static wk_dim position(wk_symbols *sym, wk_val bound, wk_dim size, wk_dim absent) {
+  if (wk_is_none(bound)) return absent;
+  if (bound->i == INT64_MAX) return size;
   wk_dim from_end = wk_dim_max(sym, wk_dim_add(sym, bound->i, size), 0);
   return wk_dim_choose(sym, wk_dim_less(sym, bound->i, 0), from_end, wk_dim_min(sym, bound->i, size));
+}
+
+wk_cpu_view wk_cpu_place_in(wk_symbols *sym, wk_cpu_view x, const wk_val *place, bool selects) {
+  int dim = wk_cpu_dim(place[ALONG], x.type.rank);
+  wk_dim size = x.type.size[dim], start = position(sym, place[START], size, 0);
+  if (selects) return wk_cpu_without(wk_cpu_sliced(sym, x, dim, start, 1, 1), dim);
+  wk_dim length = wk_dim_max(sym, wk_dim_sub(sym, position(sym, place[END], size, size), start), 0);
+  return wk_cpu_sliced(sym, x, dim, start, wk_dim_div_up(sym, length, place[STEP]->i), place[STEP]->i);
 }
 
 static wk_cpu_view viewed(wk_cpu_lowerer *l, const wk_node *n, wk_cpu_view x) {
@@ -46,16 +62,15 @@ static wk_cpu_view viewed(wk_cpu_lowerer *l, const wk_node *n, wk_cpu_view x) {
     for (int d = 0; d < type->rank; d++) order[d] = wk_cpu_dim(n->in[1]->item[d], type->rank);
     return wk_cpu_permuted(x, order);
   }
-  int dim = wk_cpu_dim(n->in[DIM], x.type.rank);
   if (n->op == &wk_op_unfold) {
+    int dim = wk_cpu_dim(n->in[DIM], x.type.rank);
     x.stride[x.type.rank] = x.stride[dim];
     x.stride[dim] = wk_dim_mul(l->sym, x.stride[dim], n->in[WINDOW_STEP]->i);
-    x.type = *type;
-    return x;
+  } else {
+    x = wk_cpu_place_in(l->sym, x, n->in + DIM, n->op == &wk_op_select);
   }
-  wk_dim start = position(l->sym, n->in[START], x.type.size[dim]);
-  if (n->op == &wk_op_select) return wk_cpu_without(wk_cpu_sliced(l->sym, x, dim, start, 1, 1), dim);
-  return wk_cpu_sliced(l->sym, x, dim, start, type->size[dim], n->in[STEP]->i);
+  x.type = *type;
+  return x;
 }
 
 static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
