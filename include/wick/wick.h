@@ -192,6 +192,15 @@ typedef struct wick_bound {
   int64_t max;
 } wick_bound;
 
+// One call of the float model, for quantising to learn from and measure on. Samples run in order, and share
+// state.
+typedef struct wick_sample {
+  const char *name; // for messages; may be NULL
+  const char *method; // NULL means "forward"
+  const wick_value *inputs; // as wick_run takes them, but never written; NULL has load_sample make them
+  size_t input_count;
+} wick_sample;
+
 typedef struct wick_compile_options {
   size_t size;
   const char *target; // "cpu" by default; several, joined by commas, in order of preference
@@ -207,6 +216,15 @@ typedef struct wick_compile_options {
   bool strict; // fail if any operator is left off the target
   bool strip; // leave source paths and text out of the file
   bool small; // prefer a small file to the last of the speed
+  const char *quantize; // "int8", which needs samples, "int8-dynamic", "int4" or "float16"; NULL for none
+  const wick_sample *samples;
+  size_t sample_count;
+  const char *const *keep_float; // the modules to leave unquantised, as shell patterns: "layer1.*"
+  size_t keep_float_count;
+  double min_sqnr_db; // unless 0, keep the worst layers in float until every output is this good on the samples
+  // For more samples than fit in memory: sets each of the method's inputs, which must last until the next call.
+  wick_status (*load_sample)(void *user, size_t index, const wick_method *method, wick_value *inputs,
+                             wick_error *error);
   void (*on_note)(void *user, const char *text); // something that the user should know
   void (*on_progress)(void *user, const char *stage, double fraction);
   void *user;

@@ -20,6 +20,7 @@ const wk_command wk_bench_command = {
     "Time a model's load, first run and warm runs, and measure its memory.",
     1,
     SIZE_MAX,
-    {wk_seconds_flags, wk_json_flags, wk_load_flags, wk_image_flags, wk_target_flags, wk_weights_flags},
+    {wk_seconds_flags, wk_json_flags, wk_load_flags, wk_image_flags, wk_target_flags, wk_quantise_flags,
+     wk_weights_flags},
     bench,
 };

@@ -26,6 +26,7 @@ typedef WK_VEC(const char *) wk_words;
 typedef struct {
   wk_job *job;
   const struct wk_command *command;
+  bool quiet; // reading inputs gives no notes
   bool misused; // the failure is one of usage
 
   wk_words words; // what is not a flag
@@ -33,7 +34,9 @@ typedef struct {
 
   wick_compile_options compile;
   WK_VEC(wick_bound) bounds;
-  wk_words custom_ops;
+  wk_words custom_ops, keep_float;
+  const char *calibrate;
+  struct wk_samples *samples;
 
   const char *method;
   WK_VEC(wick_option) options;
@@ -66,8 +69,8 @@ struct wk_flag {
 wk_flag_taker wk_take_switch, wk_take_text, wk_take_whole, wk_take_count, wk_take_amount;
 
 // Tables that several commands take. Each ends with an empty row.
-extern const wk_flag wk_target_flags[], wk_weights_flags[], wk_load_flags[], wk_image_flags[], wk_json_flags[],
-    wk_rows_flags[], wk_seconds_flags[];
+extern const wk_flag wk_target_flags[], wk_quantise_flags[], wk_weights_flags[], wk_load_flags[],
+    wk_image_flags[], wk_json_flags[], wk_rows_flags[], wk_seconds_flags[];
 
 typedef struct wk_command {
   const char *name;
@@ -91,7 +94,9 @@ wick_value wk_parse_literal(const char *text);
 
 void wk_print_note(void *user, const char *text);
 // The compile options that the flags ask for, with notes and progress going to the terminal.
-wick_compile_options wk_options_for_compile(wk_cli *cli);
+wick_compile_options wk_options_for_compile(wk_cli *cli, const wick_method_source *methods,
+                                            size_t method_count);
+void wk_find_samples(wk_cli *cli, wick_compile_options *options); // those of --calibrate
 wick_method_options wk_options_for_method(const wk_cli *cli);
 void wk_clear_progress(void);
 

@@ -44,9 +44,7 @@ static void print_summary(wk_cli *cli, double seconds) {
 }
 
 static void compile(wk_cli *cli) {
-  wick_compile_options options = wk_options_for_compile(cli);
-  options.methods = further_methods(cli);
-  options.method_count = cli->words.count - 1;
+  wick_compile_options options = wk_options_for_compile(cli, further_methods(cli), cli->words.count - 1);
   if (!cli->output) wk_misuse(cli, "compile needs -o OUT.pte");
   double start = wk_now_ms();
   wk_check(cli->job, wick_compile(cli->words.at[0], cli->output, &options, wk_job_error(cli->job)));
@@ -60,6 +58,6 @@ const wk_command wk_compile_command = {
     "Compile a .pt2, or a .pte that ExecuTorch wrote, to a .pte.",
     1,
     SIZE_MAX,
-    {flags, wk_target_flags},
+    {flags, wk_target_flags, wk_quantise_flags, wk_image_flags},
     compile,
 };

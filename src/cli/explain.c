@@ -20,6 +20,6 @@ const wk_command wk_explain_command = {
     "List the operators that the target did not take, each with its reason.",
     1,
     1,
-    {flags, wk_json_flags, wk_target_flags, wk_weights_flags},
+    {flags, wk_json_flags, wk_target_flags, wk_quantise_flags, wk_image_flags, wk_weights_flags},
     explain,
 };

@@ -67,9 +67,9 @@ static void take_bound(wk_cli *cli, const wk_flag *flag, const char *text) {
   WK_PUSH(cli->job, cli->bounds, bound);
 }
 
-static void take_custom_op(wk_cli *cli, const wk_flag *flag, const char *text) {
-  (void)flag;
-  WK_PUSH(cli->job, cli->custom_ops, text);
+static void take_another(wk_cli *cli, const wk_flag *flag, const char *text) {
+  wk_words *words = field_of(cli, flag);
+  WK_PUSH(cli->job, *words, text);
 }
 
 // "8" may mean a number or a string, and only the backend's table says which. Loading judges the rest.
@@ -124,7 +124,20 @@ const wk_flag wk_target_flags[] = {
     {"target", "T[,T...]", "compile for these, in order of preference (default: cpu)", wk_take_text,
      WK_INTO(compile.target)},
     {"bound", "INPUT:DIM=MAX", "the largest size of one dimension of an input", take_bound},
-    {"custom-op", "SCHEMA", "an operator whose kernel the application registers", take_custom_op},
+    {"custom-op", "SCHEMA", "an operator whose kernel the application registers", take_another,
+     WK_INTO(custom_ops)},
+    {0},
+};
+
+const wk_flag wk_quantise_flags[] = {
+    {"quantize", "SCHEME", "int8 (needs --calibrate), int8-dynamic, int4 or float16", wk_take_text,
+     WK_INTO(compile.quantize)},
+    {"calibrate", "DIR", "samples to calibrate and measure on: call*/in*.npy, or images", wk_take_text,
+     WK_INTO(calibrate)},
+    {"keep-float", "PATTERN", "leave these modules unquantised, such as 'layer1.*'", take_another,
+     WK_INTO(keep_float)},
+    {"min-sqnr", "DB", "keep the worst layers in float until every output is this good", wk_take_amount,
+     WK_INTO(compile.min_sqnr_db)},
     {0},
 };
 

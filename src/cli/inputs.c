@@ -48,7 +48,8 @@ static wick_value from_array(wk_cli *cli, const char *path, const wk_tensor *arr
   if (has == wanted || wk_dtype_category(has) != wk_dtype_category(wanted))
     return tensor_value(cli->job, array);
   wk_tensor tensor = converted(cli, path, array, port);
-  if (has != WICK_FLOAT32 || wanted != WICK_BFLOAT16) // NumPy has no other way to give bfloat16
+  bool is_only_way = has == WICK_FLOAT32 && wanted == WICK_BFLOAT16; // NumPy has no bfloat16
+  if (!is_only_way && !cli->quiet)
     wk_print_note(NULL, wk_printf(cli->job, "%s is %s; converted to %s for input %s", path, wk_dtype_name(has),
                                   wk_dtype_name(wanted), port->name));
   return tensor_value(cli->job, &tensor);

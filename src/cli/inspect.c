@@ -29,6 +29,6 @@ const wk_command wk_inspect_command = {
     "Show a model's inputs, outputs, memory plan, options and instructions.",
     1,
     1,
-    {flags, wk_json_flags, wk_target_flags, wk_weights_flags},
+    {flags, wk_json_flags, wk_target_flags, wk_quantise_flags, wk_image_flags, wk_weights_flags},
     inspect,
 };

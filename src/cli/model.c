@@ -33,13 +33,19 @@ void wk_print_note(void *user, const char *text) {
   fprintf(stderr, "wick: note: %s\n", text);
 }
 
-wick_compile_options wk_options_for_compile(wk_cli *cli) {
+wick_compile_options wk_options_for_compile(wk_cli *cli, const wick_method_source *methods,
+                                            size_t method_count) {
   wick_compile_options options = cli->compile;
   options.size = sizeof options;
   options.bounds = cli->bounds.at;
   options.bound_count = cli->bounds.count;
   options.custom_ops = cli->custom_ops.at;
   options.custom_op_count = cli->custom_ops.count;
+  options.methods = methods;
+  options.method_count = method_count;
+  options.keep_float = cli->keep_float.at;
+  options.keep_float_count = cli->keep_float.count;
+  if (cli->calibrate) wk_find_samples(cli, &options);
   options.on_note = wk_print_note;
   options.on_progress = isatty(STDERR_FILENO) ? print_progress : NULL;
   progress.next_ms = wk_now_ms() + QUIET_MS;
@@ -56,8 +62,9 @@ bool wk_is_program(wk_cli *cli, const char *path) {
 
 wick_program *wk_open_model(wk_cli *cli, const char *path, const char *default_target) {
   if (cli->as_is && cli->compile.target) wk_misuse(cli, "give --as-is or --target, not both");
+  if (cli->as_is && cli->compile.quantize) wk_misuse(cli, "give --as-is or --quantize, not both");
   if (cli->as_is) return wk_open_as_it_is(cli, path);
-  wick_compile_options options = wk_options_for_compile(cli);
+  wick_compile_options options = wk_options_for_compile(cli, NULL, 0);
   const char *asked = options.target;
   if (!asked) options.target = default_target;
   wick_program *program = NULL;

@@ -64,9 +64,10 @@ static wk_image_size resized_size(wk_cli *cli, const char *path, wk_image_size s
     return covering(size, (wk_image_size){crop.height * IMAGENET_RESIZE / IMAGENET_CROP,
                                           crop.width * IMAGENET_RESIZE / IMAGENET_CROP});
   if ((!crop.height || crop.height == size.height) && (!crop.width || crop.width == size.width)) return size;
-  wk_print_note(
-      NULL, wk_printf(cli->job, "%s is %lldx%lld; resized and cropped to fit the model (see --resize)", path,
-                      (long long)size.height, (long long)size.width));
+  if (!cli->quiet)
+    wk_print_note(
+        NULL, wk_printf(cli->job, "%s is %lldx%lld; resized and cropped to fit the model (see --resize)", path,
+                        (long long)size.height, (long long)size.width));
   wk_image_size cover = covering(size, crop);
   return (wk_image_size){cover.height ? cover.height : 1, cover.width ? cover.width : 1};
 }

@@ -41,6 +41,6 @@ const wk_command wk_profile_command = {
     1,
     SIZE_MAX,
     {flags, wk_json_flags, wk_rows_flags, wk_seconds_flags, wk_load_flags, wk_image_flags, wk_target_flags,
-     wk_weights_flags},
+     wk_quantise_flags, wk_weights_flags},
     profile,
 };

@@ -70,6 +70,6 @@ const wk_command wk_run_command = {
     "Run a model on .npy files, images or numbers; or a .bpte, given none, on its stored tests.",
     1,
     SIZE_MAX,
-    {flags, wk_load_flags, wk_image_flags, wk_target_flags, wk_weights_flags},
+    {flags, wk_load_flags, wk_image_flags, wk_target_flags, wk_quantise_flags, wk_weights_flags},
     run,
 };

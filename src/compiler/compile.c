@@ -81,6 +81,8 @@ wick_status wick_compile_and_open(const char *model_path, const wick_compile_opt
     WK_TRY(wick_program_open(model_path, &opening, &r.stock, error));
   }
   if (r.stock && r.stock->meta.data) { // Wick wrote it
+    if (r.options.quantize) wick_program_close(r.stock);
+    WK_REQUIRE(error, !r.options.quantize, "%s is compiled already; --quantize needs the .pt2", model_path);
     *program = r.stock;
     return WICK_OK;
   }

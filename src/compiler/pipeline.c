@@ -3,6 +3,7 @@
 #include "compiler/bounds.h"
 #include "compiler/delegation.h"
 #include "compiler/output.h"
+#include "compiler/quantising.h"
 #include "passes/complex.h"
 #include "passes/functionalise.h"
 #include "passes/simplify.h"
@@ -18,18 +19,30 @@ static void finish_stage(stage_log *log, const wk_graph *g, const char *stage) {
   wk_verify(g, stage);
 }
 
-static wk_why_not compile_method(wk_graph *g, const wk_target *target, const wk_lowering *lowering,
-                                 stage_log *log) {
+static void apply_backend_rules(wk_graph *g, const wk_target *target) {
+  for (size_t i = 0; i < target->backend_count; i++) {
+    if (target->backends[i]->rules) wk_rewrite(g, target->backends[i]->rules);
+  }
+}
+
+static void simplify(wk_graph *g, const wk_target *target, stage_log *log) {
   finish_stage(log, g, "functionalise");
-  wk_settle_bounds(g, lowering->options, target->stock_only);
+  wk_settle_bounds(g, log->options, target->stock_only);
 
   wk_rewrite(g, wk_complex_rules);
   wk_simplify(g);
   finish_stage(log, g, "simplify");
+}
 
-  for (size_t i = 0; i < target->backend_count; i++) {
-    if (target->backends[i]->rules) wk_rewrite(g, target->backends[i]->rules);
-  }
+static void quantise(wk_graph *const *graphs, size_t count, const wk_target *target, stage_log *log) {
+  for (size_t i = 0; i < count; i++) apply_backend_rules(graphs[i], target);
+  wk_quantise_methods(graphs, count, target, log->options);
+  for (size_t i = 0; i < count; i++) finish_stage(log, graphs[i], "quantise");
+}
+
+static wk_why_not lower_method(wk_graph *g, const wk_target *target, const wk_lowering *lowering,
+                               stage_log *log) {
+  apply_backend_rules(g, target);
   wk_decompose_for(g, target);
   wk_compute_data_sizes(g);
   finish_stage(log, g, "decompose");
@@ -53,22 +66,40 @@ static wk_graph **functionalise(const wk_imports *imports, stage_log *log) {
   return graphs;
 }
 
+static void lower_and_emit(wk_graph *const *graphs, size_t count, const wk_target *target, stage_log *log,
+                           const wk_sink *program, const wk_sink *weights) {
+  wk_job *job = graphs[0]->job;
+  wk_lowering lowering = {wk_store_new(job), log->options};
+  wk_emitted_method *methods = WK_ARRAY(job, wk_emitted_method, count);
+  for (size_t i = 0; i < count; i++)
+    methods[i] = (wk_emitted_method){graphs[i], lower_method(graphs[i], target, &lowering, log)};
+  wk_emit(job, &(wk_emission){methods, count, lowering.store, target->name, log->options->strip,
+                              target->stock_only, program, weights});
+}
+
 void wk_compile(const wk_imports *imports, const wk_sink *program, const wk_sink *weights) {
   wk_job *job = imports->job;
   const wick_compile_options *options = imports->options;
   wk_target target = wk_find_target(job, options->target);
+  wk_check_quantising(job, options);
   stage_log log = {options, 0};
 
   size_t count = imports->methods.count + imports->pure.count;
   wk_graph **graphs = functionalise(imports, &log);
   wk_check_bounds(graphs, count, options);
-
-  wk_lowering lowering = {wk_store_new(job), options};
-  wk_emitted_method *methods = WK_ARRAY(job, wk_emitted_method, count);
   for (size_t i = 0; i < count; i++) {
     wk_progress(job, "optimising", (double)i / (double)count);
-    methods[i] = (wk_emitted_method){graphs[i], compile_method(graphs[i], &target, &lowering, &log)};
+    simplify(graphs[i], &target, &log);
   }
-  wk_emit(job, &(wk_emission){methods, count, lowering.store, target.name, options->strip, target.stock_only,
-                              program, weights});
+  if (options->quantize) quantise(graphs, count, &target, &log);
+  lower_and_emit(graphs, count, &target, &log, program, weights);
+}
+
+wick_program *wk_build_for_cpu(wk_graph *const *graphs, size_t count) {
+  static const wick_compile_options plain = {sizeof plain, .strip = true};
+  wk_job *job = graphs[0]->job;
+  wk_target target = wk_find_target(job, "cpu");
+  wk_sink program = wk_memory_sink(job);
+  lower_and_emit(graphs, count, &target, &(stage_log){&plain}, &program, NULL);
+  return wk_program_from_sink(job, &program);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/size_program.h"
+#include "graph/int8_wish.h"
 #include "graph/map.h"
 #include "graph/partition.h"
 #include "graph/rewrite.h"
@@ -52,12 +53,17 @@ typedef struct {
 // Define one as `const wk_backend wk_NAME_lowering`, and name it in the list of targets.
 typedef struct {
   const char *name; // as --target and its run side have it
-  const wk_rule *rules; // applied before partitioning; may be NULL
+  const wk_rule *rules; // applied before partitioning, and also before quantising; may be NULL
   // WICK_OK, or a reason that states what was found and what would be accepted.
   wick_status (*supports)(const wk_graph *g, const wk_node *n, wick_error *why);
   // Optional: refuses a whole partition, such as one that would only copy its input.
   wick_status (*is_worthwhile)(const wk_partition *partition, wick_error *why);
   void (*lower)(const wk_lowering *lowering, const wk_partition *partition, wk_delegate *delegate);
+  // What --quantize int8 quantises; a node that it wants in float is first decomposed, if it wants every piece
+  // in int8. NULL means wk_int8_where_it_pays, with layers that finish in float: see
+  // passes/quantise/quantise.h.
+  wk_int8_wisher *wants_int8;
+  bool packs_halves; // it stores float32 weights in 16 bits where that is exact, so float16 needs no cast
 } wk_backend;
 
 // Turns symbolic sizes into the slots of a size program over some arguments, such as a partition's inputs.

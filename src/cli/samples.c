@@ -1,0 +1,140 @@
+// --calibrate DIR: finds the samples, and reads each when the compiler asks for it.
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <strings.h>
+#include <sys/stat.h>
+
+#include "cli/cli.h"
+
+typedef struct {
+  wick_sample sample;
+  wk_words files;
+} sample_files;
+
+struct wk_samples {
+  WK_VEC(sample_files) list;
+  WK_VEC(void *) held; // the memory of the sample that was read last
+  bool has_read; // what is noted of the first sample is not repeated for the rest
+};
+
+static bool is_folder(const char *path) {
+  struct stat facts;
+  return stat(path, &facts) == 0 && S_ISDIR(facts.st_mode);
+}
+
+// Its entries that are not hidden, with call2 before call10.
+static wk_words names_in(wk_job *job, const char *folder) {
+  struct dirent **entries;
+  int count = scandir(folder, &entries, NULL, versionsort);
+  if (count < 0) wk_stop(job, WICK_IO_FAILED, "cannot read the folder %s: %s", folder, strerror(errno));
+  wk_defer(job, free, (void *)entries);
+  wk_words names = {0};
+  for (int i = 0; i < count; i++) {
+    wk_defer(job, free, entries[i]);
+    if (entries[i]->d_name[0] != '.') WK_PUSH(job, names, entries[i]->d_name);
+  }
+  return names;
+}
+
+static bool has_suffix(const char *name, const char *suffix) {
+  const char *dot = strrchr(name, '.');
+  return dot && strcasecmp(dot, suffix) == 0;
+}
+
+static bool is_call(const char *name) { return strncmp(name, "call", strlen("call")) == 0; }
+
+static wk_words inputs_in(wk_job *job, const char *folder) {
+  wk_words names = names_in(job, folder), files = {0};
+  for (size_t i = 0; i < names.count; i++)
+    if (strncmp(names.at[i], "in", strlen("in")) == 0 && has_suffix(names.at[i], ".npy"))
+      WK_PUSH(job, files, wk_printf(job, "%s/%s", folder, names.at[i]));
+  return files;
+}
+
+// A folder with calls in it is read for those alone. In any other, each image or array is a call with one
+// input.
+static void add_samples(wk_cli *cli, const char *folder, const char *method) {
+  wk_job *job = cli->job;
+  wk_words names = names_in(job, folder);
+  bool has_calls = false;
+  for (size_t i = 0; i < names.count; i++)
+    has_calls |= is_call(names.at[i]) && is_folder(wk_printf(job, "%s/%s", folder, names.at[i]));
+  for (size_t i = 0; i < names.count; i++) {
+    const char *name = names.at[i], *path = wk_printf(job, "%s/%s", folder, name);
+    bool is_input = has_suffix(name, ".png") || has_suffix(name, ".jpg") || has_suffix(name, ".jpeg") ||
+                    has_suffix(name, ".npy");
+    if (has_calls ? !is_call(name) || !is_folder(path) : !is_input) continue;
+    sample_files found = {{path, method}};
+    if (has_calls)
+      found.files = inputs_in(job, path);
+    else
+      WK_PUSH(job, found.files, path);
+    WK_PUSH(job, cli->samples->list, found);
+  }
+}
+
+typedef struct {
+  wk_cli *cli;
+  size_t index;
+  const wick_method *method;
+  wick_value *inputs;
+} loading;
+
+static void *hold(const wk_cli *cli, const void *data, size_t bytes) {
+  void *memory = wk_borrow(cli->job, bytes);
+  WK_PUSH(cli->job, cli->samples->held, memory);
+  return data ? memcpy(memory, data, bytes) : memory;
+}
+
+static wick_value held_copy(const wk_cli *cli, wick_value value) {
+  if (value.kind == WICK_KIND_STRING) value.s = hold(cli, value.s, strlen(value.s) + 1);
+  if (value.kind != WICK_KIND_TENSOR) return value;
+  wk_tensor from = wk_tensor_from(&value.tensor);
+  wk_tensor to = wk_dense(&from.type, hold(cli, NULL, wk_type_bytes(&from.type)));
+  wk_copy(&to, &from);
+  value.tensor = wk_tensor_view(hold(cli, &to, sizeof to));
+  return value;
+}
+
+// A job of its own, so that what reading takes is freed with each sample.
+static void read_sample(wk_job *job, void *user) {
+  const loading *l = user;
+  struct wk_samples *samples = l->cli->samples;
+  wk_cli reader = *l->cli;
+  reader.job = job;
+  reader.words = samples->list.at[l->index].files;
+  reader.quiet = samples->has_read;
+  wk_invocation read = wk_read_inputs(&reader, (wick_method *)l->method, 0, reader.words.count);
+  while (samples->held.count) wk_give_back(l->cli->job, samples->held.at[--samples->held.count]);
+  for (size_t i = 0; i < read.input_count; i++) l->inputs[i] = held_copy(l->cli, read.inputs[i]);
+  samples->has_read = true;
+}
+
+static wick_status load_sample(void *cli, size_t index, const wick_method *method, wick_value *inputs,
+                               wick_error *error) {
+  return wk_run_job(read_sample, &(loading){cli, index, method, inputs}, error);
+}
+
+void wk_find_samples(wk_cli *cli, wick_compile_options *options) {
+  wk_job *job = cli->job;
+  cli->samples = WK_NEW(job, struct wk_samples);
+  add_samples(cli, cli->calibrate, NULL);
+  for (size_t i = 0; i < options->method_count; i++) {
+    const char *method = options->methods[i].name, *folder = wk_printf(job, "%s/%s", cli->calibrate, method);
+    if (is_folder(folder)) add_samples(cli, folder, method);
+  }
+  size_t count = cli->samples->list.count;
+  if (count == 0)
+    wk_stop(
+        job, WICK_BAD_INPUT,
+        "%s holds no samples; --calibrate needs folders call0, call1, ... of in0.npy, in1.npy, ..., or PNG, "
+        "JPEG or .npy files",
+        cli->calibrate);
+  wick_sample *samples = WK_ARRAY(job, wick_sample, count);
+  for (size_t i = 0; i < count; i++) samples[i] = cli->samples->list.at[i].sample;
+  options->samples = samples;
+  options->sample_count = count;
+  options->load_sample = load_sample;
+  options->user = cli;
+}
