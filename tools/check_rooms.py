@@ -24,7 +24,8 @@ USES: dict[str, set[str]] = {
     "lower": {"payload", "passes", "emit", "host"},
     "compiler": {"import", "partition", "run", "lower"},
     "inspect": {"compiler"},
-    "cli": {"inspect"},
+    "llm": {"host", "graph"},
+    "cli": {"inspect", "llm"},
 }
 BACKEND_ROOMS = {"payload", "run", "lower"}
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"]+)"', re.MULTILINE)

@@ -237,6 +237,81 @@ wick_status wick_compile(const char *model_path, const char *output_path, const 
 wick_status wick_compile_and_open(const char *model_path, const wick_compile_options *options,
                                   wick_program **program, wick_error *error);
 
+// ---- Generating text. docs/generate.md is the guide. ----
+
+typedef struct wick_tokenizer wick_tokenizer; // read-only, so threads may share it
+typedef struct wick_conversation wick_conversation; // one text and its cache, for one thread at a time
+
+// Reads a tokenizer.json, and the stop tokens and chat template from the files beside it.
+wick_status wick_tokenizer_open(const char *path, wick_tokenizer **tokenizer, wick_error *error);
+void wick_tokenizer_close(wick_tokenizer *tokenizer);
+
+// Each fails with WICK_OUT_OF_RANGE if `capacity` is too small, and even then sets `*count` or `*length`.
+// Text is UTF-8. wick_detokenize writes a zero byte after it, which `*length` leaves out.
+wick_status wick_tokenize(const wick_tokenizer *tokenizer, const char *text, size_t length, int32_t *tokens,
+                          size_t capacity, size_t *count, wick_error *error);
+wick_status wick_detokenize(const wick_tokenizer *tokenizer, const int32_t *tokens, size_t count, char *text,
+                            size_t capacity, size_t *length, wick_error *error);
+
+typedef struct wick_conversation_options {
+  size_t size;
+  const char *method; // NULL means "forward"
+  const wick_method_options *method_options;
+  bool chat; // each prompt is a user's turn, and each reply the assistant's
+  const char *system_prompt; // of a chat; NULL: the chat template's default
+  size_t context; // the most tokens in all; 0: what the model's cache holds
+  size_t chunk; // the most tokens of a prompt in one run; 0 means 256
+  uint64_t seed; // for sampling
+} wick_conversation_options;
+
+// Opens a method of its own. Close the conversation before the program and the tokeniser.
+wick_status wick_conversation_open(const wick_program *program, const wick_tokenizer *tokenizer,
+                                   const wick_conversation_options *options, wick_conversation **conversation,
+                                   wick_error *error);
+void wick_conversation_close(wick_conversation *conversation);
+// Forgets all that was said, and starts from the seed again.
+void wick_conversation_reset(wick_conversation *conversation);
+
+typedef struct wick_generate_options {
+  size_t size;
+  size_t max_tokens; // 0: no limit
+  double temperature; // 0: always the most likely token
+  size_t top_k; // 0: no limit
+  double top_p; // 0: no limit
+  const int32_t *stop_tokens; // if there are none, those of config.json and generation_config.json
+  size_t stop_token_count;
+  bool ignore_stop_tokens;
+  // Gets each token and the whole characters that it completes, which may be none. Return false to cancel.
+  bool (*on_token)(void *user, int32_t token, const char *text, size_t length);
+  bool (*is_cancelled)(void *user); // asked before each run of the model, within a long prompt too
+  void *user;
+} wick_generate_options;
+
+typedef enum wick_stop {
+  WICK_STOP_TOKEN = 0,
+  WICK_STOP_MAX_TOKENS = 1,
+  WICK_STOP_CONTEXT_FULL = 2,
+  WICK_STOP_CANCELLED = 3,
+} wick_stop;
+
+// Owned by the conversation, and valid until its next call. Later versions may add fields.
+typedef struct wick_reply {
+  wick_stop stop;
+  const char *text; // UTF-8, with a zero byte after it; a stop token has no text
+  size_t text_length;
+  const int32_t *tokens; // with the stop token, if one came
+  size_t token_count;
+  const int32_t *prompt_tokens; // all that this call added before them
+  size_t prompt_token_count;
+  size_t context; // the most tokens that the conversation holds
+  double prefill_seconds, decode_seconds; // for the first token, and for the rest; callbacks left out
+} wick_reply;
+
+// Adds `prompt` to the conversation, and then the model's reply. `reply` may be NULL. A prompt that is refused
+// changes nothing; one that leaves no room for a reply gives WICK_OUT_OF_RANGE.
+wick_status wick_generate(wick_conversation *conversation, const char *prompt, size_t length,
+                          const wick_generate_options *options, const wick_reply **reply, wick_error *error);
+
 #ifdef __cplusplus
 }
 #endif

@@ -22,6 +22,15 @@ typedef struct {
 
 typedef WK_VEC(const char *) wk_words;
 
+// The flags of `generate`.
+typedef struct {
+  const char *tokenizer, *prompt, *prompt_file, *system;
+  wk_words stop_tokens;
+  int64_t max_tokens, top_k, context, chunk;
+  double temperature, top_p;
+  bool chat, ignore_eos;
+} wk_text_flags;
+
 // One command line, parsed.
 typedef struct {
   wk_job *job;
@@ -46,6 +55,8 @@ typedef struct {
   wk_image_size resize;
   wk_per_channel mean, deviation;
   bool imagenet;
+
+  wk_text_flags text;
 
   const char *output, *labels, *html, *trace, *etdump, *instruction;
   int64_t top, rows, handle;
@@ -82,7 +93,7 @@ typedef struct wk_command {
 } wk_command;
 
 extern const wk_command wk_compile_command, wk_run_command, wk_bench_command, wk_inspect_command,
-    wk_explain_command, wk_profile_command, wk_diff_command;
+    wk_explain_command, wk_profile_command, wk_diff_command, wk_generate_command;
 
 // Fills `cli` from its command's arguments, or prints that command's help and returns false.
 bool wk_parse_arguments(wk_cli *cli, int argc, char **argv);

@@ -6,7 +6,7 @@ enum { EXIT_BAD_INPUT = 1, EXIT_BAD_USAGE = 2 };
 
 static const wk_command *const commands[] = {&wk_compile_command, &wk_run_command,     &wk_bench_command,
                                              &wk_inspect_command, &wk_explain_command, &wk_profile_command,
-                                             &wk_diff_command};
+                                             &wk_diff_command,    &wk_generate_command};
 
 typedef struct {
   wk_cli cli;
@@ -20,7 +20,7 @@ static void print_overview(FILE *out) {
       "Usage: wick COMMAND ARGUMENT...\n\n",
       out);
   for (size_t i = 0; i < WK_COUNT(commands); i++)
-    fprintf(out, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
+    fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
   fputs("\nSee `wick COMMAND --help` for a command's flags, and `wick --version`.\n", out);
 }
 

@@ -61,6 +61,10 @@ void wk_add_text(wk_report to, const char *key, const char *text) {
   add(to, key, json_object_new_string(wk_valid_utf8(to.job, text)));
 }
 
+void wk_add_text_of_length(wk_report to, const char *key, const char *utf8, size_t length) {
+  add(to, key, json_object_new_string_len(utf8, (int)length));
+}
+
 void wk_add_real(wk_report to, const char *key, double value) {
   attach(to, key, isfinite(value) ? made(to.job, json_object_new_double(value)) : NULL);
 }

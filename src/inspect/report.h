@@ -16,6 +16,7 @@ wk_report wk_report_new(wk_job *job); // an object, freed with the job
 wk_report wk_add_object(wk_report to, const char *key);
 wk_report wk_add_array(wk_report to, const char *key);
 void wk_add_text(wk_report to, const char *key, const char *text); // made valid UTF-8
+void wk_add_text_of_length(wk_report to, const char *key, const char *utf8, size_t length); // may hold U+0000
 void wk_add_int(wk_report to, const char *key, int64_t value);
 void wk_add_real(wk_report to, const char *key, double value); // null unless it is finite
 void wk_add_bool(wk_report to, const char *key, bool value);

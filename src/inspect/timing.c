@@ -3,15 +3,8 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum { LEAST_RUNS = 5, KEPT_TIMES = 2048 };
-
-double wk_now_ms(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (double)now.tv_sec * 1e3 + (double)now.tv_nsec / 1e6;
-}
 
 double wk_invoke(wk_job *job, const wk_invocation *invocation) {
   double start = wk_now_ms();

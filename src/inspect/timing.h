@@ -3,6 +3,7 @@
 
 #include "base/tensor.h"
 #include "graph/job.h"
+#include "host/clock.h"
 
 typedef struct {
   wick_method *method;
@@ -15,7 +16,6 @@ typedef struct {
   int64_t runs;
 } wk_timing;
 
-double wk_now_ms(void);
 // Runs once, and returns how many milliseconds that took.
 double wk_invoke(wk_job *job, const wk_invocation *invocation);
 // Runs for `seconds`, and a few times at least.

@@ -1,18 +1,12 @@
 // Random tensors. They follow PyTorch's distributions, not its stream of numbers.
-#include "ops/creation.h"
+#include "ops/random.h"
 
-// SplitMix64 (Steele, Lea and Flood, 2014): any state is a good one, so a seed needs no preparing.
-static uint64_t next_bits(uint64_t *state) {
-  uint64_t z = *state += UINT64_C(0x9e3779b97f4a7c15);
-  z = (z ^ (z >> 30)) * UINT64_C(0xbf58476d1ce4e5b9);
-  z = (z ^ (z >> 27)) * UINT64_C(0x94d049bb133111eb);
-  return z ^ (z >> 31);
-}
+#include "ops/creation.h"
 
 // In [0, 1), with no more bits than `dtype` holds, so that storing it cannot round up to 1.
 static wk_real next_uniform(uint64_t *state, wick_dtype dtype) {
   int bits = dtype == WICK_FLOAT64 ? 53 : dtype == WICK_FLOAT32 ? 24 : dtype == WICK_FLOAT16 ? 11 : 8;
-  return ldexp((wk_real)(next_bits(state) >> (64 - bits)), -bits);
+  return ldexp((wk_real)(wk_random_bits(state) >> (64 - bits)), -bits);
 }
 
 // Box and Muller's transform.
