@@ -32,7 +32,8 @@ void wk_decompose_for(wk_graph *g, const wk_target *target) {
   if (target->backend_count)
     wk_rewrite_some(g, wk_all_decompositions, &(wk_rewrite_filter){is_refused, is_delegable, &f});
   if (!target->stock_only) return;
-  const wk_rule *const fixes[] = {wk_stock_dtype_rules, wk_stock_rules, wk_stock_scalar_rules, NULL};
+  const wk_rule *const fixes[] = {wk_stock_dtype_rules, wk_stock_rules, wk_stock_scalar_rules,
+                                  wk_stock_grid_rules, NULL};
   do {
     wk_rewrite_some(g, wk_all_decompositions, &(wk_rewrite_filter){is_stranded, NULL, &f});
   } while (wk_rewrite_some(g, fixes, &(wk_rewrite_filter){is_refused, NULL, &f}));

@@ -5,6 +5,7 @@
 #include "compiler/output.h"
 #include "compiler/quantising.h"
 #include "passes/complex.h"
+#include "passes/dequantise.h"
 #include "passes/functionalise.h"
 #include "passes/simplify.h"
 #include "passes/sizes.h"
@@ -42,6 +43,7 @@ static void quantise(wk_graph *const *graphs, size_t count, const wk_target *tar
 
 static wk_why_not lower_method(wk_graph *g, const wk_target *target, const wk_lowering *lowering,
                                stage_log *log) {
+  wk_dequantise_for_each_use(g);
   apply_backend_rules(g, target);
   wk_decompose_for(g, target);
   wk_compute_data_sizes(g);
@@ -49,6 +51,7 @@ static wk_why_not lower_method(wk_graph *g, const wk_target *target, const wk_lo
 
   wk_why_not why_not = wk_delegate_to(g, target, lowering);
   if (lowering->options->strict) wk_require_all_delegated(g->job, &why_not, target);
+  wk_dequantise_loose_weights(g);
   wk_compute_all_sizes(g);
   if (target->stock_only) wk_require_stock_kernels(g);
   finish_stage(log, g, "partition");

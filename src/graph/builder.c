@@ -288,8 +288,11 @@ static wk_val call_kernel(wk_builder *b, const wk_signature *signature, const wk
   node->signature = signature;
   if (infer_results(b, node) && !wk_has_effect(node)) {
     for (int i = 0; i < count; i++) node->out[i]->producer = NULL;
-  } else if (!wk_fold(b->graph, node)) {
-    wk_link_before(b->state->scope->region, NULL, node);
+  } else {
+    bool may_fold = node->op != b->state->unfolded;
+    wk_val weight = may_fold ? wk_fold_quantised(b, node) : NULL;
+    if (weight) return weight;
+    if (!may_fold || !wk_fold(b->graph, node)) wk_link_before(b->state->scope->region, NULL, node);
   }
   return count == 1 ? node->out[0] : count ? wk_list(b, node->out, count) : wk_none(b);
 }

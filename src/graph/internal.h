@@ -18,6 +18,8 @@ wk_call wk_call_for(wk_job *job, const wk_node *node, void **borrowed);
 wk_map *wk_library_constants(wk_library *library);
 extern const wk_op wk_op_quantised_weight;
 const wk_node *wk_weight_recipe(wk_val constant); // its call, or NULL for any other constant
+// The result of `node` as a quantised weight, or NULL if it is none.
+wk_val wk_fold_quantised(wk_builder *b, const wk_node *node);
 wk_complex_lowering *wk_library_complex_lowering(const wk_library *library); // NULL if there is none
 
 // Where a builder's new nodes wait until it closes: its own list, or a region that it is building.
@@ -34,6 +36,7 @@ struct wk_building {
   const wk_node *served;
   const char *rule;
   int depth;
+  const wk_op *unfolded; // within wk_call_unfolded
   WK_VEC(const wk_origin *) origins;
   WK_VEC(wk_side_write) writes;
 };

@@ -1,6 +1,6 @@
 // A graph as text, for --dump and for tests:
 //   %2: float32[1, 8] = aten::relu(%1)  # 3 model.py:12 | functionalise
-#include "graph/graph.h"
+#include "graph/quantised.h"
 
 typedef struct {
   const wk_graph *graph;
@@ -35,6 +35,7 @@ static void print_literal(printer *p, wk_val v) {
 
 static void print_use(printer *p, wk_val v) {
   double number;
+  wk_quantised_weight weight;
   if (!v || v->kind == WK_REGION) {
     put(p, v ? "{...}" : "_");
   } else if (v->kind == WK_LIST) {
@@ -45,7 +46,10 @@ static void print_use(printer *p, wk_val v) {
     print_literal(p, v);
   } else if (v->constant) {
     put(p, "%s%s%s", v->name ? v->name : "", v->name ? ":" : "", wk_type_text(NULL, &v->type).text);
-    if (wk_known_number(p->graph, v, &number)) put(p, "{%.9g}", number);
+    if (wk_is_quantised_weight(v, &weight))
+      put(p, "{int%d}", weight.bits);
+    else if (wk_known_number(p->graph, v, &number))
+      put(p, "{%.9g}", number);
   } else if (v->name) {
     put(p, "%%%s", v->name);
   } else {

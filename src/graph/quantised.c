@@ -35,3 +35,10 @@ bool wk_is_quantised_weight(wk_val v, wk_quantised_weight *weight) {
   }
   return recipe != NULL;
 }
+
+wk_val wk_call_unfolded(wk_builder *b, const wk_op *op, const wk_val *args, int count) {
+  b->state->unfolded = op;
+  wk_val result = wk_call_op(b, op, args, count);
+  b->state->unfolded = NULL;
+  return result;
+}

@@ -38,3 +38,10 @@ typedef struct {
 } wk_quantised_weight;
 wk_val wk_weight_from(wk_builder *b, const wk_quantised_weight *weight);
 bool wk_is_quantised_weight(wk_val v, wk_quantised_weight *weight);
+// Whether it is a quantised weight that is merely its integers, as a cast of an int8 matrix is.
+bool wk_is_unscaled_weight(wk_builder *b, wk_val v);
+
+// Like WK_OP, but the node stays even if its operands are constants.
+#define WK_AT_RUN_TIME(b, op, ...) \
+  wk_call_unfolded(b, &wk_op_##op, WK_VALUES(b, __VA_ARGS__), WK_ARITY(__VA_ARGS__))
+wk_val wk_call_unfolded(wk_builder *b, const wk_op *op, const wk_val *args, int count);

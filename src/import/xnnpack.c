@@ -9,10 +9,21 @@ enum { GRAPH_NODES = 1, GRAPH_VALUES, GRAPH_OLD_CONSTANTS = 6, GRAPH_CONSTANTS =
 enum { NODE_CLAMP = 3 };
 enum { CLAMP_MIN, CLAMP_MAX };
 enum { VALUE_DTYPE, VALUE_DIMS = 2, VALUE_CONSTANT, VALUE_ARGUMENT, VALUE_FLAGS, VALUE_ID };
+enum { QUANTISED_TENSOR, QUANTISED_GRID_KIND, QUANTISED_GRID };
 enum { CONSTANT_OFFSET, CONSTANT_KEY = 2 };
 
-enum { PLAIN_VALUE = 1, IS_INPUT = 1, IS_OUTPUT = 2, XNN_FLOAT32 = 1, XNN_FLOAT16 = 2, XNN_BFLOAT16 = 14 };
+enum { QUANTISED_VALUE = 2, IS_INPUT = 1, IS_OUTPUT = 2 };
 #define NO_VALUE UINT32_MAX
+
+// By XNNPACK's numbers.
+static const struct {
+  wick_dtype dtype;
+  int bits;
+  bool is_quantised;
+} dtypes[] = {[1] = {WICK_FLOAT32, 32},     [2] = {WICK_FLOAT16, 16},     [3] = {WICK_INT8, 8, true},
+              [4] = {WICK_UINT8, 8, true},  [5] = {WICK_INT32, 32, true}, [6] = {WICK_INT8, 8, true},
+              [7] = {WICK_INT32, 32, true}, [8] = {WICK_INT8, 4, true},   [9] = {WICK_INT8, 8, true},
+              [10] = {WICK_INT8, 4, true},  [14] = {WICK_BFLOAT16, 16}};
 
 static const int64_t to_nchw[] = {0, 3, 1, 2}, to_nhwc[] = {0, 2, 3, 1};
 
@@ -22,7 +33,7 @@ wick_status wk_keep_xnnpack_payload(wick_context *context, const void *payload, 
   return kept ? WICK_OK : WICK_NO_MEMORY;
 }
 
-static void require_sound(const wk_xnn *x, bool sound) {
+void wk_xnn_require_sound(const wk_xnn *x, bool sound) {
   if (sound && !x->graph.flat->damaged) return;
   wk_stop(x->reader->job, WICK_BAD_FILE, "the XNNPACK payload of instruction %u is damaged",
           x->reader->instruction);
@@ -36,7 +47,7 @@ wk_val wk_xnn_plain(wk_xnn *x, wk_xnn_tensor t) {
 
 wk_val wk_xnn_nchw(wk_xnn *x, wk_xnn_tensor t) {
   if (t.raised) return t.value;
-  require_sound(x, t.value->type.rank <= 4);
+  wk_xnn_require_sound(x, t.value->type.rank <= 4);
   while (t.value->type.rank < 4) t.value = wk_unsqueeze(x->b, t.value, 0);
   return wk_permute(x->b, t.value, to_nchw);
 }
@@ -45,7 +56,7 @@ wk_xnn_tensor wk_xnn_transposed(wk_xnn *x, wk_xnn_tensor t, const int64_t *order
   int64_t whole[WK_MAX_RANK];
   int rank = t.value->type.rank;
   for (int d = 0; d < rank; d++) {
-    require_sound(x, order[d] >= 0 && order[d] < rank);
+    wk_xnn_require_sound(x, order[d] >= 0 && order[d] < rank);
     whole[d] = t.raised ? to_nhwc[order[d]] : order[d];
   }
   if (rank == 4 && memcmp(whole, to_nhwc, sizeof to_nhwc) == 0) return (wk_xnn_tensor){t.value, true};
@@ -56,26 +67,26 @@ wk_xnn_tensor wk_xnn_transposed(wk_xnn *x, wk_xnn_tensor t, const int64_t *order
 
 static uint32_t id_in(const wk_xnn *x, int slot) {
   uint32_t id = wk_flat_u32(x->node, slot);
-  require_sound(x, id < x->count && x->tables[id].at);
+  wk_xnn_require_sound(x, id < x->count && x->values[id].table.at);
   return id;
 }
 
 wk_type wk_xnn_declared_type(wk_xnn *x, int slot) {
-  wk_table table = x->tables[id_in(x, slot)];
+  wk_xnn_value *value = &x->values[id_in(x, slot)];
+  wk_table table = value->table;
   wk_vector dims = wk_flat_vector(table, VALUE_DIMS, 4);
-  require_sound(x, dims.count <= WK_MAX_RANK);
-  int code = (int)wk_flat_number(table, VALUE_DTYPE, 2);
-  if (code != XNN_FLOAT32 && code != XNN_FLOAT16 && code != XNN_BFLOAT16)
-    wk_refuse(x->b, "a value has XNNPACK's dtype number %d; only floats are imported", code);
-  wk_type type = {code == XNN_FLOAT32   ? WICK_FLOAT32
-                  : code == XNN_FLOAT16 ? WICK_FLOAT16
-                                        : WICK_BFLOAT16,
-                  (int)dims.count};
+  wk_xnn_require_sound(x, dims.count <= WK_MAX_RANK);
+  uint32_t code = (uint32_t)wk_flat_number(table, VALUE_DTYPE, 2);
+  if (code >= WK_COUNT(dtypes) || !dtypes[code].bits)
+    wk_refuse(x->b, "a value has XNNPACK's dtype number %u, which Wick does not import", code);
+  wk_xnn_require_sound(x, dtypes[code].is_quantised == (value->grid_kind != 0));
+  value->bits = dtypes[code].bits;
+  wk_type type = {dtypes[code].dtype, (int)dims.count};
   for (int d = 0; d < type.rank; d++) type.size[d] = wk_u32_at(dims, (size_t)d);
   return type;
 }
 
-static wk_bytes constant_bytes(wk_xnn *x, uint32_t index) {
+wk_bytes wk_xnn_constant_bytes(wk_xnn *x, uint32_t index) {
   wk_vector entries = wk_flat_tables(x->graph, GRAPH_CONSTANTS);
   if (entries.count == 0) {
     wk_table buffer = wk_table_at(wk_flat_tables(x->graph, GRAPH_OLD_CONSTANTS), index);
@@ -92,13 +103,13 @@ static wk_bytes constant_bytes(wk_xnn *x, uint32_t index) {
     return named;
   }
   uint64_t offset = wk_flat_u64(entry, CONSTANT_OFFSET);
-  require_sound(x, offset <= x->constants.bytes);
+  wk_xnn_require_sound(x, offset <= x->constants.bytes);
   return (wk_bytes){x->constants.data + offset, x->constants.bytes - (size_t)offset};
 }
 
 static const wk_slot *argument_of(const wk_xnn *x, wk_table table) {
   uint32_t index = wk_flat_u32(table, VALUE_ARGUMENT);
-  require_sound(x, index < x->call->arg_count && x->call->args[index]->kind == WK_TENSOR);
+  wk_xnn_require_sound(x, index < x->call->arg_count && x->call->args[index]->kind == WK_TENSOR);
   return x->call->args[index];
 }
 
@@ -122,7 +133,7 @@ static wk_val write_argument(wk_xnn *x, const wk_slot *slot, const wk_type *decl
   const uint8_t *seen = order_seen(slot, declared);
   const wk_held *held = slot->tensor;
   if (t.value->type.rank != held->rank) { // it has no tensors of rank 0, only [1]
-    require_sound(x, t.value->type.rank + held->rank == 1);
+    wk_xnn_require_sound(x, t.value->type.rank + held->rank == 1);
     t.value = wk_reshape(x->b, t.value, (const wk_dim[]){1}, held->rank);
   }
   int64_t inverse[WK_MAX_RANK];
@@ -130,18 +141,28 @@ static wk_val write_argument(wk_xnn *x, const wk_slot *slot, const wk_type *decl
   return wk_pte_write(x->reader, x->b, slot, wk_xnn_plain(x, wk_xnn_transposed(x, t, inverse)));
 }
 
+wk_val wk_xnn_constant(wk_xnn *x, const wk_type *type, wk_bytes data) {
+  size_t bytes;
+  wk_xnn_require_sound(x, wk_measure(type->dtype, type->rank, type->size, &bytes) && bytes <= data.bytes);
+  return wk_pte_constant(x->reader->graph, wk_dense(type, (void *)data.data));
+}
+
 wk_xnn_tensor wk_xnn_input(wk_xnn *x, int slot) {
   uint32_t id = id_in(x, slot);
-  wk_table table = x->tables[id];
-  if (x->tensors[id].value) return x->tensors[id];
-  wk_type type = wk_xnn_declared_type(x, slot);
-  if (wk_flat_u32(table, VALUE_FLAGS) & IS_INPUT) return read_argument(x, argument_of(x, table), &type);
-  uint32_t index = wk_flat_u32(table, VALUE_CONSTANT);
-  wk_bytes data = constant_bytes(x, index);
-  size_t bytes;
-  require_sound(x, index > 0 && wk_measure(type.dtype, type.rank, type.size, &bytes) && bytes <= data.bytes);
-  return x->tensors[id] =
-             (wk_xnn_tensor){wk_pte_constant(x->reader->graph, wk_dense(&type, (void *)data.data))};
+  const wk_xnn_value *v = &x->values[id];
+  wk_xnn_tensor t = x->tensors[id];
+  if (!t.value) {
+    wk_type type = wk_xnn_declared_type(x, slot);
+    if (!(wk_flat_u32(v->table, VALUE_FLAGS) & IS_INPUT)) {
+      uint32_t index = wk_flat_u32(v->table, VALUE_CONSTANT);
+      wk_xnn_require_sound(x, index > 0);
+      wk_bytes data = wk_xnn_constant_bytes(x, index);
+      if (v->grid_kind) return (wk_xnn_tensor){wk_xnn_real_constant(x, v, &type, data)};
+      return x->tensors[id] = (wk_xnn_tensor){wk_xnn_constant(x, &type, data)};
+    }
+    t = read_argument(x, argument_of(x, v->table), &type);
+  }
+  return (wk_xnn_tensor){wk_xnn_real(x, v, t.value), t.raised};
 }
 
 wk_xnn_tensor wk_xnn_optional_input(wk_xnn *x, int slot) {
@@ -168,12 +189,13 @@ static void import_node(wk_xnn *x, wk_table wrapper) {
   uint32_t id = id_in(x, rule->output_slot);
   wk_type declared = wk_xnn_declared_type(x, rule->output_slot);
   wk_xnn_tensor result = rule->import(x, rule);
-  result.value = wk_cast(b, clamped(b, result.value, wk_flat_table(wrapper, NODE_CLAMP)), declared.dtype);
+  result.value = clamped(b, result.value, wk_flat_table(wrapper, NODE_CLAMP));
+  result = wk_xnn_held(x, &x->values[id], result, declared.dtype);
   if (result.value->producer && !result.value->equals) result.value->equals = source->origins[0];
   x->tensors[id] = result;
   wk_val output = result.value;
-  if (wk_flat_u32(x->tables[id], VALUE_FLAGS) & IS_OUTPUT)
-    output = write_argument(x, argument_of(x, x->tables[id]), &declared, result);
+  if (wk_flat_u32(x->values[id].table, VALUE_FLAGS) & IS_OUTPUT)
+    output = write_argument(x, argument_of(x, x->values[id].table), &declared, result);
   wk_close(b, WK_LIST_OF(b, result.value, output));
 }
 
@@ -181,18 +203,19 @@ static void index_values(wk_xnn *x) {
   wk_job *job = x->reader->job;
   wk_vector values = wk_flat_tables(x->graph, GRAPH_VALUES);
   x->count = values.count;
-  x->tables = WK_ARRAY(job, wk_table, values.count);
+  x->values = WK_ARRAY(job, wk_xnn_value, values.count);
   x->tensors = WK_ARRAY(job, wk_xnn_tensor, values.count);
   for (uint32_t i = 0; i < values.count; i++) {
     wk_table value = wk_table_at(values, i), table = wk_flat_table(value, WK_PTE_UNION_TABLE);
-    require_sound(x, table.at);
-    if (wk_flat_u8(value, WK_PTE_UNION_TYPE) != PLAIN_VALUE)
-      wk_stop(job, WICK_UNSUPPORTED,
-              "instruction %u is a quantised XNNPACK delegate; only float ones are imported",
-              x->reader->instruction);
-    uint32_t id = wk_flat_u32(table, VALUE_ID);
-    require_sound(x, id < values.count);
-    x->tables[id] = table;
+    wk_xnn_value v = {table};
+    if (wk_flat_u8(value, WK_PTE_UNION_TYPE) == QUANTISED_VALUE) {
+      v = (wk_xnn_value){wk_flat_table(table, QUANTISED_TENSOR), wk_flat_u8(table, QUANTISED_GRID_KIND),
+                         wk_flat_table(table, QUANTISED_GRID)};
+    }
+    wk_xnn_require_sound(x, v.table.at);
+    uint32_t id = wk_flat_u32(v.table, VALUE_ID);
+    wk_xnn_require_sound(x, id < values.count);
+    x->values[id] = v;
   }
 }
 
@@ -214,14 +237,14 @@ void wk_import_xnnpack(wk_pte *r, const wk_instruction *instruction) {
   wk_flat flat;
   wk_bytes tables = split_payload(*(const wk_bytes *)instruction->delegate->state, &x.constants);
   x.graph = wk_flat_root(&flat, tables.data, tables.bytes);
-  require_sound(&x,
-                wk_flat_is(tables.data, tables.bytes, "XN01") || wk_flat_is(tables.data, tables.bytes, "XN00"));
+  wk_xnn_require_sound(
+      &x, wk_flat_is(tables.data, tables.bytes, "XN01") || wk_flat_is(tables.data, tables.bytes, "XN00"));
   index_values(&x);
   wk_vector nodes = wk_flat_tables(x.graph, GRAPH_NODES);
   for (uint32_t i = 0; i < nodes.count; i++) import_node(&x, wk_table_at(nodes, i));
   bool complete = true;
   for (uint32_t id = 0; id < x.count; id++)
-    complete &=
-        x.tensors[id].value || !x.tables[id].at || !(wk_flat_u32(x.tables[id], VALUE_FLAGS) & IS_OUTPUT);
-  require_sound(&x, complete);
+    complete &= x.tensors[id].value || !x.values[id].table.at ||
+                !(wk_flat_u32(x.values[id].table, VALUE_FLAGS) & IS_OUTPUT);
+  wk_xnn_require_sound(&x, complete);
 }

@@ -5,7 +5,7 @@
 
 enum { SELF, DIM, INDEX, SOURCE, REDUCTION };
 
-static wick_status check_index_dtype(wk_call *c, const wk_type *index) {
+wick_status wk_check_index_dtype(wk_call *c, const wk_type *index) {
   WK_REQUIRE(c->err, index->dtype == WICK_INT64 || index->dtype == WICK_INT32,
              "indices must be int64 or int32, got %s", wk_dtype_name(index->dtype));
   return WICK_OK;
@@ -39,7 +39,7 @@ static wick_status embedding_shape(wk_call *c) {
   wk_type t = c->arg[TOKENS].tensor.type;
   WK_REQUIRE(c->err, weight->rank == 2, "the weight must be a matrix, got %s",
              wk_type_text(c->sym, weight).text);
-  WK_TRY(check_index_dtype(c, &t));
+  WK_TRY(wk_check_index_dtype(c, &t));
   WK_TRY(wk_insert_dim(c, &t, t.rank, weight->size[1]));
   t.dtype = weight->dtype;
   return wk_set_result(c, 0, &t);
@@ -59,7 +59,7 @@ static wick_status index_select_shape(wk_call *c) {
   const wk_type *index = &c->arg[INDEX].tensor.type;
   wk_type t = c->arg[SELF].tensor.type;
   WK_TRY(wk_wrap_dim(&c->arg[DIM].i, t.rank, c->err));
-  WK_TRY(check_index_dtype(c, index));
+  WK_TRY(wk_check_index_dtype(c, index));
   wk_dim count = wk_numel(c->sym, index);
   WK_REQUIRE(c->err, index->rank <= 1 && (t.rank > 0 || wk_dim_may_equal(c->sym, count, 1)),
              "the index %s does not suit %s", wk_type_text(c->sym, index).text, wk_type_text(c->sym, &t).text);
@@ -81,7 +81,7 @@ const wk_op wk_op_index_select = {"aten::index_select", "aten::index_select.out"
 static wick_status check_index_within(wk_call *c, const wk_tensor *other, int64_t free_dim) {
   wk_type index = wk_at_least_1d(&c->arg[INDEX].tensor).type, outer = wk_at_least_1d(other).type;
   if (wk_numel(c->sym, &index) == 0) return WICK_OK;
-  WK_TRY(check_index_dtype(c, &index));
+  WK_TRY(wk_check_index_dtype(c, &index));
   bool fits = index.rank == outer.rank;
   for (int d = 0; fits && d < index.rank; d++)
     fits = d == free_dim || wk_dim_may_be_at_most(c->sym, index.size[d], outer.size[d]);

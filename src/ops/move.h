@@ -13,6 +13,7 @@ static inline wick_dtype wk_part_dtype(wick_dtype dtype) {
 // Takes the rank and sizes of `type` from a list of ints, which it does not check further.
 wick_status wk_sizes_from_list(wk_call *c, const wk_arg *list, wk_type *type);
 wick_status wk_check_sizes(wk_call *c, const wk_type *type); // none is negative
+wick_status wk_check_index_dtype(wk_call *c, const wk_type *index);
 wick_status wk_insert_dim(wk_call *c, wk_type *type, int dim, wk_dim size);
 void wk_remove_dim(wk_type *type, int dim);
 // Whether `from` may broadcast to the sizes of `to`. Leading ones of `from` are free, as in an assignment.

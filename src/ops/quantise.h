@@ -21,6 +21,10 @@ static inline wk_dynamic_grid wk_dynamic_grid_for(float low, float high, bool sy
   return (wk_dynamic_grid){scale, zero_point > 127 ? 127 : zero_point, -128};
 }
 
+// How wk_op_choose_row_grids fits a range of integers to a row, as torchao does.
+typedef enum { WK_ASYMMETRIC, WK_SYMMETRIC, WK_SYMMETRIC_UNCLIPPED } wk_mapping_kind;
+static inline int64_t wk_middle_of(wk_range range) { return (range.min + range.max + 1) / 2; }
+
 // ---- For the reference kernels ----
 
 static inline wk_real wk_real_clamp(wk_real x, wk_real min, wk_real max) {

@@ -79,16 +79,54 @@ static wick_status choose_shape(wk_call *c) {
   return set_grid_results(c, (wk_type){.rank = 1, .size = {1}});
 }
 
-static wick_status choose_run(wk_call *c) {
+// Writes a scale and a zero point for each `length` elements.
+static wick_status choose_grids(wk_call *c, int64_t length, wk_mapping_kind mapping) {
   const wk_tensor *in = &c->arg[INPUT].tensor;
+  const wk_type *rows = &c->out[0].tensor.type;
   wk_cursor from = wk_walk(in, &in->type);
-  extremes e = read_extremes(&from, from.left);
-  float min = (float)c->arg[MIN].i, max = (float)c->arg[MAX].i;
-  float scale = (float)wk_real_max((e.high - e.low) / (max - min), (float)c->arg[EPS].f);
-  wk_store_real(WICK_FLOAT64, c->out[0].tensor.data, 0, scale);
-  wk_store_real(WICK_INT64, c->out[1].tensor.data, 0, wk_real_clamp(min - nearbyintf(e.low / scale), min, max));
+  wk_cursor scales = wk_walk(&c->out[0].tensor, rows), zero_points = wk_walk(&c->out[1].tensor, rows);
+  wk_range range = {c->arg[MIN].i, c->arg[MAX].i};
+  float min = (float)range.min, max = (float)range.max;
+  while (scales.left) {
+    extremes e = read_extremes(&from, length);
+    wk_real step = mapping == WK_ASYMMETRIC  ? (e.high - e.low) / (max - min)
+                   : mapping == WK_SYMMETRIC ? (float)wk_real_max(-e.low, e.high) / ((max - min) / 2)
+                                             : wk_real_max(e.low / min, e.high / max);
+    float scale = (float)wk_real_max(step, c->arg[EPS].f);
+    wk_real zero_point = mapping == WK_ASYMMETRIC ? wk_real_clamp(min - nearbyintf(e.low / scale), min, max)
+                                                  : (wk_real)wk_middle_of(range);
+    wk_write_real(&scales, &(wk_real){scale}, 1);
+    wk_write_real(&zero_points, &zero_point, 1);
+  }
   return WICK_OK;
 }
+
+static wick_status choose_run(wk_call *c) {
+  return choose_grids(c, wk_numel(NULL, &c->arg[INPUT].tensor.type), WK_ASYMMETRIC);
+}
+
+enum { MAPPING = DTYPE };
+
+static wick_status choose_rows_shape(wk_call *c) {
+  wk_type t = c->arg[INPUT].tensor.type;
+  WK_REQUIRE(c->err, t.dtype == WICK_FLOAT32 && t.rank == 2, "needs a matrix of float32, got %s",
+             wk_type_text(c->sym, &t).text);
+  WK_TRY(wk_check_quantised_range(c, WICK_INT32, c->arg[MIN].i, c->arg[MAX].i));
+  WK_REQUIRE(c->err, c->arg[MAPPING].i >= WK_ASYMMETRIC && c->arg[MAPPING].i <= WK_SYMMETRIC_UNCLIPPED,
+             "there is no mapping %s", wk_dim_text(c->sym, c->arg[MAPPING].i).text);
+  t.rank = 1;
+  WK_TRY(wk_set_result(c, 0, &t));
+  return wk_set_result(c, 1, &t);
+}
+
+static wick_status choose_rows_run(wk_call *c) {
+  return choose_grids(c, c->arg[INPUT].tensor.type.size[1], (wk_mapping_kind)c->arg[MAPPING].i);
+}
+
+const wk_op wk_op_choose_row_grids = {
+    "wick::choose_row_grids", "wick::choose_row_grids.out",
+    "(Tensor input, int quant_min, int quant_max, float eps, int mapping) -> (Tensor, Tensor)",
+    choose_rows_shape, choose_rows_run};
 
 const wk_op wk_op_choose_grid = {
     "quantized_decomposed::choose_qparams.tensor", "quantized_decomposed::choose_qparams.Tensor_out",

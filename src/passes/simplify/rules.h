@@ -5,6 +5,7 @@
 
 extern const wk_rule wk_shape_rules[], wk_identity_rules[], wk_weight_rules[];
 extern const wk_rule wk_activation_rules[], wk_norm_rules[], wk_attention_rules[], wk_head_rules[];
+extern const wk_rule wk_quantised_rules[];
 
 // Replaces each node by an earlier one that computes the same. Returns whether there was any.
 bool wk_merge_duplicates(wk_graph *g);

@@ -1,4 +1,5 @@
 // Folds what scales or shifts a layer's channels into its weight and bias.
+#include "graph/quantised.h"
 #include "passes/simplify/rules.h"
 
 enum { INPUT, WEIGHT, BIAS, TRANSPOSED = 6, GROUPS = 8 };
@@ -43,6 +44,8 @@ static wk_val refit(wk_builder *b, const wk_node *layer, wk_val scale, wk_val sh
   wk_val *in = wk_copy_operands(b, layer);
   if (scale) {
     if (in[WEIGHT]->uses > 1) return WK_KEEP; // it would be stored twice
+    // A quantised weight keeps the scales that it came with.
+    if (wk_is_quantised_weight(in[WEIGHT], NULL) && !wk_is_unscaled_weight(b, in[WEIGHT])) return WK_KEEP;
     scale = for_each_channel(b, layer, scale);
     in[WEIGHT] = scaled_weight(b, layer, scale);
     if (!wk_is_none(in[BIAS])) in[BIAS] = wk_mul(b, in[BIAS], scale);
