@@ -168,12 +168,21 @@ typedef struct wick_memory {
 } wick_memory;
 
 // As the _open calls, whose _close calls serve here too. `memory` and the bytes must outlive what is loaded.
-// `pte` and `ptd` (NULL if there is none) are used in place, and should be aligned to 64.
-wick_status wick_program_load(const void *pte, size_t pte_bytes, const void *ptd, size_t ptd_bytes,
-                              wick_memory *memory, wick_program **program, wick_error *error);
-// `kernels` ends in NULL and is not copied. The registry starts with no backends.
+// A file's bytes are used in place, and should be aligned to 64.
+wick_status wick_program_load(const void *pte, size_t bytes, wick_memory *memory, wick_program **program,
+                              wick_error *error);
+// Gives a program the .ptd that holds its weights, before any of its methods is loaded.
+wick_status wick_program_add_weights(wick_program *program, const void *ptd, size_t bytes, wick_error *error);
+// `kernels` ends in NULL and is not copied. The registry starts with no backends and no parts.
 wick_status wick_registry_load(const wick_kernel *const *kernels, wick_memory *memory, wick_registry **registry,
                                wick_error *error);
+// What only some models need of the runtime, so that firmware for the others does not link it.
+typedef struct wick_part wick_part;
+extern const wick_part wick_control_flow; // branches and loops
+extern const wick_part wick_dynamic_sizes; // the rules for inputs whose sizes vary
+extern const wick_part wick_written_inputs; // copying back the inputs that a model changes in place
+extern const wick_part wick_initial_state; // buffers that the file gives first values
+void wick_registry_add_part(wick_registry *registry, const wick_part *part);
 // The options must name a registry.
 wick_status wick_method_load(const wick_program *program, const char *name, const wick_method_options *options,
                              wick_memory *memory, wick_method **method, wick_error *error);

@@ -10,19 +10,32 @@ enum { BOOLEAN, INTEGER, FLOATING, COMPLEX };
 typedef struct {
   uint8_t dtype, size, category;
   bool is_signed;
-  const char *name;
 } dtype_row;
 
-static const dtype_row rows[] = {
-    {WICK_FLOAT32, 4, FLOATING, true, "float32"},    {WICK_INT64, 8, INTEGER, true, "int64"},
-    {WICK_BOOL, 1, BOOLEAN, false, "bool"},          {WICK_UINT8, 1, INTEGER, false, "uint8"},
-    {WICK_INT8, 1, INTEGER, true, "int8"},           {WICK_INT16, 2, INTEGER, true, "int16"},
-    {WICK_INT32, 4, INTEGER, true, "int32"},         {WICK_FLOAT16, 2, FLOATING, true, "float16"},
-    {WICK_BFLOAT16, 2, FLOATING, true, "bfloat16"},  {WICK_FLOAT64, 8, FLOATING, true, "float64"},
-    {WICK_COMPLEX64, 8, COMPLEX, true, "complex64"}, {WICK_COMPLEX128, 16, COMPLEX, true, "complex128"},
-    {WICK_UINT16, 2, INTEGER, false, "uint16"},      {WICK_UINT32, 4, INTEGER, false, "uint32"},
-    {0, 0, BOOLEAN, false, "an unknown dtype"},
-};
+// clang-format off
+#define DTYPES(ROW) \
+  ROW(WICK_FLOAT32, 4, FLOATING, true, "float32") \
+  ROW(WICK_INT64, 8, INTEGER, true, "int64") \
+  ROW(WICK_BOOL, 1, BOOLEAN, false, "bool") \
+  ROW(WICK_UINT8, 1, INTEGER, false, "uint8") \
+  ROW(WICK_INT8, 1, INTEGER, true, "int8") \
+  ROW(WICK_INT16, 2, INTEGER, true, "int16") \
+  ROW(WICK_INT32, 4, INTEGER, true, "int32") \
+  ROW(WICK_FLOAT16, 2, FLOATING, true, "float16") \
+  ROW(WICK_BFLOAT16, 2, FLOATING, true, "bfloat16") \
+  ROW(WICK_FLOAT64, 8, FLOATING, true, "float64") \
+  ROW(WICK_COMPLEX64, 8, COMPLEX, true, "complex64") \
+  ROW(WICK_COMPLEX128, 16, COMPLEX, true, "complex128") \
+  ROW(WICK_UINT16, 2, INTEGER, false, "uint16") \
+  ROW(WICK_UINT32, 4, INTEGER, false, "uint32") \
+  ROW(0, 0, BOOLEAN, false, "an unknown dtype")
+// clang-format on
+
+// The names are apart, so that firmware links them only if it prints them.
+#define FACTS(dtype, size, category, is_signed, name) {dtype, size, category, is_signed},
+#define NAME(dtype, size, category, is_signed, name) name,
+static const dtype_row rows[] = {DTYPES(FACTS)};
+static const char *const names[] = {DTYPES(NAME)};
 
 static const dtype_row *row_of(wick_dtype dtype) {
   const dtype_row *row = rows;
@@ -31,7 +44,7 @@ static const dtype_row *row_of(wick_dtype dtype) {
 }
 
 size_t wk_dtype_size(wick_dtype dtype) { return row_of(dtype)->size; }
-const char *wk_dtype_name(wick_dtype dtype) { return row_of(dtype)->name; }
+const char *wk_dtype_name(wick_dtype dtype) { return names[row_of(dtype) - rows]; }
 int wk_dtype_category(wick_dtype dtype) { return row_of(dtype)->category; }
 bool wk_is_float(wick_dtype dtype) { return wk_dtype_category(dtype) == FLOATING; }
 bool wk_is_complex(wick_dtype dtype) { return wk_dtype_category(dtype) == COMPLEX; }

@@ -118,6 +118,20 @@ size_t wk_format(char *text, size_t capacity, const char *format, ...) {
   return length;
 }
 
+#ifdef WICK_SMALL
+static void put_backwards(char *end, uintptr_t value, unsigned base) {
+  for (; value; value /= base) *--end = (char)(value % base + (value % base < 10 ? '0' : 'a' - 10));
+}
+
+// The address says which file the line is in, for less than the files' names would cost.
+void wk_set_place(wick_error *err, unsigned line) {
+  static const char form[] = "line 000 near 0x00000000";
+  if (!err) return;
+  memcpy(err->text, form, sizeof form);
+  put_backwards(err->text + strlen("line 000"), line, 10);
+  put_backwards(err->text + strlen(form), (uint32_t)(uintptr_t)__builtin_return_address(0), 16);
+}
+#else
 void wk_set_message(wick_error *err, const char *format, ...) {
   if (!err) return;
   va_list args;
@@ -148,3 +162,4 @@ wick_status wk_note(wick_error *err, wick_status status, const char *format, ...
   va_end(args);
   return status;
 }
+#endif

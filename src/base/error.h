@@ -38,6 +38,20 @@ WK_PRINTF(2) void wk_append(wick_error *err, const char *format, ...);
 // Adds where a failure happened to the end of its message. Does nothing to WICK_OK. Returns `status`.
 WK_PRINTF(3) wick_status wk_note(wick_error *err, wick_status status, const char *format, ...);
 
+// The build for firmware. Every check stays, but its message is only its place: "line 042 near 0x00001a3c".
+// It also has nothing that only the hosted layer could use.
+#ifdef WICK_SMALL
+enum { WK_SMALL = true };
+void wk_set_place(wick_error *err, unsigned line);
+static inline wick_status wk_unnoted(wick_status status) { return status; }
+// The arguments are still checked, but not evaluated.
+#define wk_append(err, ...) (0 ? (wk_append)(err, __VA_ARGS__) : (void)0)
+#define wk_set_message(err, ...) (wk_append(err, __VA_ARGS__), wk_set_place(err, __LINE__))
+#define wk_note(err, status, ...) (wk_append(err, __VA_ARGS__), wk_unnoted(status))
+#else
+enum { WK_SMALL = false };
+#endif
+
 // A small snprintf: %s, %.*s, %c, %g, and %d, %u, %x with l, ll or z. Returns the length written.
 WK_PRINTF(3) size_t wk_format(char *text, size_t capacity, const char *format, ...);
 size_t wk_format_list(char *text, size_t capacity, const char *format, va_list args);

@@ -9,6 +9,9 @@ uint64_t wk_read_le(const void *data, size_t width) {
   return value;
 }
 
+static size_t as_size(uint64_t number) { return number == (size_t)number ? (size_t)number : SIZE_MAX; }
+size_t wk_read_size(const void *data) { return as_size(wk_read_le(data, 8)); }
+
 bool wk_flat_is(const void *data, size_t bytes, const char *identifier) {
   return bytes >= 8 && memcmp((const char *)data + 4, identifier, 4) == 0;
 }
@@ -90,6 +93,9 @@ uint64_t wk_flat_number(wk_table table, int slot, size_t width) {
   return at ? number(table.flat, at, width) : 0;
 }
 
+uint8_t wk_flat_u8(wk_table table, int slot) { return (uint8_t)wk_flat_number(table, slot, 1); }
+uint32_t wk_flat_u32(wk_table table, int slot) { return (uint32_t)wk_flat_number(table, slot, 4); }
+size_t wk_flat_size(wk_table table, int slot) { return as_size(wk_flat_u64(table, slot)); }
 float wk_flat_f32(wk_table table, int slot) { return as_f32(wk_flat_u32(table, slot)); }
 double wk_flat_f64(wk_table table, int slot) { return as_f64(wk_flat_u64(table, slot)); }
 wk_table wk_flat_table(wk_table table, int slot) { return table_from(table.flat, field(table, slot)); }
@@ -99,11 +105,19 @@ wk_vector wk_flat_vector(wk_table table, int slot, size_t width) {
   return vector_from(table.flat, field(table, slot), width);
 }
 
+wk_vector wk_flat_words(wk_table table, int slot) { return wk_flat_vector(table, slot, 4); }
+
+wk_table wk_flat_item(wk_table table, int slot, size_t index) {
+  return wk_table_at(wk_flat_tables(table, slot), index);
+}
+
 uint64_t wk_number_at(wk_vector vector, size_t index, size_t width) {
   uint32_t at = item(vector, index, width);
   return at ? number(vector.flat, at, width) : 0;
 }
 
+uint32_t wk_u32_at(wk_vector vector, size_t index) { return (uint32_t)wk_number_at(vector, index, 4); }
+size_t wk_size_at(wk_vector vector, size_t index) { return as_size(wk_u64_at(vector, index)); }
 float wk_f32_at(wk_vector vector, size_t index) { return as_f32(wk_u32_at(vector, index)); }
 double wk_f64_at(wk_vector vector, size_t index) { return as_f64(wk_u64_at(vector, index)); }
 wk_table wk_table_at(wk_vector vector, size_t index) { return table_from(vector.flat, item(vector, index, 4)); }

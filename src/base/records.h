@@ -31,7 +31,7 @@ enum {
 enum {
   WK_DIM_LEAST, // i64
   WK_DIM_MOST, // i64: INT64_MAX for no maximum
-  WK_DIM_SLOT, // u32: the slot of the size program that it must equal
+  WK_DIM_SLOT, // u32: unless it is fixed, the slot of the size program that it must equal
   WK_DIM_RULE, // string: that slot in words, if other inputs decide it: "input_ids.shape[1]"
 };
 enum {

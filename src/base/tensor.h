@@ -4,7 +4,10 @@
 #include "base/dim.h"
 #include "base/dtype.h"
 
-#ifndef WK_MAX_RANK
+// Every tensor view has room for this many sizes, so it decides much of firmware's stack.
+#ifdef WICK_SMALL
+#define WK_MAX_RANK 8
+#else
 #define WK_MAX_RANK 16
 #endif
 

@@ -30,12 +30,14 @@ static const char *in_words(const wk_size_writer *sizes, int64_t slot, bool nest
 static wk_ref put_dim(wk_flat_writer *w, wk_size_writer *sizes, wk_dim dim, int input, int axis) {
   enum { DEEPEST_RULE = 6 };
   wk_range range = wk_dim_range(sizes->graph->sym, dim);
+  // A fixed size takes no row, so that a method with only such needs no size program.
+  if (!wk_dim_is_symbolic(sizes->graph->sym, dim))
+    return WK_TABLE(w, WK_SCALAR_FIELD(WK_DIM_LEAST, int64_t, dim), WK_SCALAR_FIELD(WK_DIM_MOST, int64_t, dim));
   uint32_t slot = wk_size_slot(sizes, dim);
   wk_size_row row = sizes->rows.at[slot];
   bool reads_itself =
       (row.op == WK_SIZE_OF_ARG || row.op == WK_SIZE_INT_ARG) && row.a == input && row.b == axis;
-  const char *rule =
-      reads_itself || row.op == WK_SIZE_NUMBER ? NULL : in_words(sizes, slot, false, DEEPEST_RULE);
+  const char *rule = reads_itself ? NULL : in_words(sizes, slot, false, DEEPEST_RULE);
   return WK_TABLE(w, WK_SCALAR_FIELD(WK_DIM_LEAST, int64_t, range.min),
                   WK_SCALAR_FIELD(WK_DIM_MOST, int64_t, range.max),
                   WK_SCALAR_FIELD(WK_DIM_SLOT, uint32_t, slot), WK_STRING_FIELD(WK_DIM_RULE, rule));

@@ -6,6 +6,10 @@
 static wick_status start_full_registry(wk_allocator heap, wick_registry **registry, wick_error *err) {
   wick_registry *full;
   WK_TRY(wk_registry_start(wk_all_ops, heap, &full, err));
+  wick_registry_add_part(full, &wick_dynamic_sizes);
+  wick_registry_add_part(full, &wick_control_flow);
+  wick_registry_add_part(full, &wick_written_inputs);
+  wick_registry_add_part(full, &wick_initial_state);
   size_t count = 0;
   while (wk_all_backends[count]) count++;
   while (count > 0) WK_TRY(wick_registry_add_backend(full, wk_all_backends[--count], err)); // to list in order

@@ -25,7 +25,11 @@ static wick_status open_files(const char *path, const char *weights_path, wk_all
   if (weights_path) WK_TRY(wk_map_file(weights_path, &files->ptd, err));
   wk_bytes pte = {files->pte.data, files->pte.bytes}, ptd = {files->ptd.data, files->ptd.bytes};
   if (wk_is_bundle(pte)) WK_TRY(wk_note(err, wk_bundled_program(pte, &pte, err), "in %s", path));
-  return wk_note(err, wk_program_start(pte, ptd, heap, program, err), "in %s", path);
+  wick_program *started;
+  wick_status status = wk_program_start(pte, heap, &started, err);
+  if (status == WICK_OK && ptd.data) status = wick_program_add_weights(started, ptd.data, ptd.bytes, err);
+  if (status == WICK_OK) *program = started;
+  return wk_note(err, status, "in %s", path);
 }
 
 wick_status wick_program_open(const char *path, const wick_program_options *options, wick_program **program,
@@ -50,7 +54,7 @@ wick_status wk_program_adopt(void *bytes, size_t size, wick_program **program, w
     return status;
   }
   wk_heap_on_release(heap, free, bytes);
-  status = wk_program_start((wk_bytes){bytes, size}, (wk_bytes){0}, heap, program, err);
+  status = wk_program_start((wk_bytes){bytes, size}, heap, program, err);
   if (status != WICK_OK) wk_release(heap);
   return status;
 }

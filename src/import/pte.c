@@ -55,12 +55,14 @@ static void declare_results(wk_pte *r, wk_builder *b) {
   const wick_method *method = r->method;
   wk_graph *g = r->graph;
   WK_VEC(wk_val) outputs = {0}, results = {0};
-  for (uint32_t i = 0; i < method->written_count + method->output_count; i++) {
-    WK_PUSH(r->job, outputs, wk_pte_read(r, b, method->outputs[i].slot)); // this may find more states
-    if (i < method->written_count)
-      WK_PUSH(r->job, g->written_inputs, (int)method->written_inputs[i]);
-    else
-      WK_PUSH(r->job, g->output_names, method->outputs[i].port.name);
+  // These reads may find more states.
+  for (uint32_t i = 0; i < method->written_count; i++) {
+    WK_PUSH(r->job, outputs, wk_pte_read(r, b, method->written_inputs[i].value));
+    WK_PUSH(r->job, g->written_inputs, (int)method->written_inputs[i].input);
+  }
+  for (uint32_t i = 0; i < method->output_count; i++) {
+    WK_PUSH(r->job, outputs, wk_pte_read(r, b, method->outputs[i].slot));
+    WK_PUSH(r->job, g->output_names, method->outputs[i].port.name);
   }
   for (size_t i = 0; i < g->states.count; i++) WK_PUSH(r->job, results, wk_pte_final_state(r, b, i));
   for (size_t i = 0; i < outputs.count; i++) WK_PUSH(r->job, results, outputs.at[i]);

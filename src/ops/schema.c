@@ -11,17 +11,14 @@ static bool skip(const char **at, const char *word) {
 
 static wk_param_type read_type(const char **at) {
   // A word comes before any that is a prefix of it.
-  static const struct {
-    const char *word;
-    wk_param_type type;
-  } types[] = {{"Tensor", WK_PARAM_TENSOR},    {"int", WK_PARAM_INT},          {"SymInt", WK_PARAM_INT},
-               {"ScalarType", WK_PARAM_INT},   {"MemoryFormat", WK_PARAM_INT}, {"Layout", WK_PARAM_INT},
-               {"Scalar", WK_PARAM_SCALAR},    {"float", WK_PARAM_FLOAT},      {"bool", WK_PARAM_BOOL},
-               {"OutType", WK_PARAM_OUT_TYPE}, {"str", WK_PARAM_STRING}};
-  for (size_t i = 0; i < WK_COUNT(types); i++) {
-    if (skip(at, types[i].word)) return types[i].type;
-  }
-  return WK_PARAM_INVALID;
+  static const char words[] =
+      "Tensor\0int\0SymInt\0ScalarType\0MemoryFormat\0Layout\0Scalar\0float\0bool\0OutType\0str\0";
+  static const uint8_t types[] = {WK_PARAM_TENSOR, WK_PARAM_INT,      WK_PARAM_INT,    WK_PARAM_INT,
+                                  WK_PARAM_INT,    WK_PARAM_INT,      WK_PARAM_SCALAR, WK_PARAM_FLOAT,
+                                  WK_PARAM_BOOL,   WK_PARAM_OUT_TYPE, WK_PARAM_STRING, WK_PARAM_INVALID};
+  const uint8_t *type = types;
+  for (const char *word = words; !skip(at, word); word += strlen(word) + 1) type++; // the last word is empty
+  return *type;
 }
 
 // The end of a name or a default: the first of `stops` outside brackets and quotes.
@@ -37,26 +34,38 @@ static const char *find_end(const char *at, const char *stops) {
   return at;
 }
 
-bool wk_next_param(const char **cursor, wk_param *param) {
-  const char *at = *cursor;
-  while (*at && strchr("(, *", *at)) at++;
-  if (!*at || *at == ')') return false;
-
-  *param = (wk_param){.type = read_type(&at)};
-  param->aliasing = skip(&at, "(a)") ? WK_ALWAYS_VIEW : skip(&at, "(a?)") ? WK_MAYBE_VIEW : WK_NEVER_VIEW;
-  skip(&at, "(a!)");
-  param->optional = skip(&at, "?");
-  if (skip(&at, "[")) {
-    for (int digits = 0; digits < 2 && *at >= '0' && *at <= '9'; digits++) {
-      param->fixed_count = 10 * param->fixed_count + (*at++ - '0');
-    }
-    param->is_list = skip(&at, "]");
-    param->optional_items = param->optional;
-    param->optional = skip(&at, "?");
+// Reads a parameter's type, and stops at its name.
+static bool read_form(const char **at, wk_param_form *form) {
+  *at += strspn(*at, "(, *");
+  if (!**at || **at == ')') return false;
+  *form = (wk_param_form){.type = (uint8_t)read_type(at)};
+  if (!skip(at, "(a)") && !skip(at, "(a?)")) skip(at, "(a!)");
+  form->optional = skip(at, "?");
+  if (skip(at, "[")) {
+    for (int digits = 0; digits < 2 && **at >= '0' && **at <= '9'; digits++) ++*at;
+    form->is_list = skip(at, "]");
+    form->optional_items = form->optional;
+    form->optional = skip(at, "?");
   }
-  if (!skip(&at, " ")) param->type = WK_PARAM_INVALID;
+  if (!skip(at, " ")) form->type = WK_PARAM_INVALID;
+  return true;
+}
 
-  param->name = at;
+bool wk_next_param_form(const char **cursor, wk_param_form *form) {
+  if (!read_form(cursor, form)) return false;
+  *cursor = find_end(*cursor, ",)");
+  return true;
+}
+
+bool wk_next_param(const char **cursor, wk_param *param) {
+  const char *type = *cursor + strspn(*cursor, "(, *"), *at = type;
+  wk_param_form form;
+  if (!read_form(&at, &form)) return false;
+  *param = (wk_param){form.type, WK_NEVER_VIEW, form.optional, form.is_list, form.optional_items, .name = at};
+  read_type(&type);
+  param->aliasing = skip(&type, "(a)") ? WK_ALWAYS_VIEW : skip(&type, "(a?)") ? WK_MAYBE_VIEW : WK_NEVER_VIEW;
+  for (; type < at; type++)
+    if (*type >= '0' && *type <= '9') param->fixed_count = 10 * param->fixed_count + (*type - '0');
   at = find_end(at, "=,)");
   param->name_length = (int)(at - param->name);
   if (skip(&at, "=")) {

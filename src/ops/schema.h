@@ -36,9 +36,16 @@ typedef struct {
   int name_length, initial_length;
 } wk_param;
 
+// As much of a parameter as the runtime needs.
+typedef struct {
+  uint8_t type; // a wk_param_type
+  bool optional, is_list, optional_items;
+} wk_param_form;
+
 typedef enum { WK_RETURNS_NOTHING, WK_RETURNS_TENSORS, WK_RETURNS_LIST, WK_RETURNS_SCALAR } wk_returns;
 
 // Start with `*cursor` at the schema. False after the last parameter.
 bool wk_next_param(const char **cursor, wk_param *param);
+bool wk_next_param_form(const char **cursor, wk_param_form *form);
 // `*count` is the number of results: 0 for a list, whose length the schema does not say.
 wk_returns wk_schema_returns(const char *schema, int *count);

@@ -18,9 +18,9 @@ void wk_release(wk_allocator allocator) {
   if (allocator.release) allocator.release(allocator.self);
 }
 
-void *wk_allocate(const wk_allocator *allocator, uint64_t bytes, size_t alignment, wick_error *err) {
-  void *memory = bytes <= PTRDIFF_MAX ? allocator->allocate(allocator->self, (size_t)bytes, alignment) : NULL;
-  if (!memory) wk_set_message(err, "out of memory: cannot get %llu more bytes", (unsigned long long)bytes);
+void *wk_allocate(const wk_allocator *allocator, size_t bytes, size_t alignment, wick_error *err) {
+  void *memory = bytes <= PTRDIFF_MAX ? allocator->allocate(allocator->self, bytes, alignment) : NULL;
+  if (!memory) wk_set_message(err, "out of memory: cannot get %zu more bytes", bytes);
   return memory;
 }
 

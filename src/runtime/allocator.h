@@ -15,12 +15,17 @@ wk_allocator wk_fixed_allocator(wick_memory *memory);
 void wk_release(wk_allocator allocator);
 
 // Zeroed memory, or NULL and a message.
-void *wk_allocate(const wk_allocator *allocator, uint64_t bytes, size_t alignment, wick_error *err);
+void *wk_allocate(const wk_allocator *allocator, size_t bytes, size_t alignment, wick_error *err);
+// The bytes of `count` objects, saturated.
+static inline size_t wk_bytes_of(size_t count, size_t size) {
+  size_t bytes;
+  return __builtin_mul_overflow(count, size, &bytes) ? SIZE_MAX : bytes;
+}
 
 // Sets `pointer` to `count` zeroed objects, or returns from the calling function.
 #define WK_ALLOCATE(pointer, count, allocator, err)                                                      \
   do {                                                                                                   \
-    (pointer) = wk_allocate(allocator, (uint64_t)(count) * sizeof *(pointer), WK_OBJECT_ALIGNMENT, err); \
+    (pointer) = wk_allocate(allocator, wk_bytes_of(count, sizeof *(pointer)), WK_OBJECT_ALIGNMENT, err); \
     if (!(pointer)) return WICK_NO_MEMORY;                                                               \
   } while (0)
 

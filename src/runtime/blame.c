@@ -40,8 +40,8 @@ static void note_source(const char *file, uint32_t line, const char *text, wick_
 }
 
 wk_table wk_stock_frame(const wick_method *method, uint32_t instruction, wk_flat *flat) {
-  wk_table chain = wk_table_at(wk_flat_tables(wk_method_plan(method, flat), WK_PTE_PLAN_CHAINS), 0);
-  wk_table trace = wk_table_at(wk_flat_tables(chain, WK_PTE_CHAIN_STACKTRACE), instruction);
+  wk_table chain = wk_flat_item(wk_method_plan(method, flat), WK_PTE_PLAN_CHAINS, 0);
+  wk_table trace = wk_flat_item(chain, WK_PTE_CHAIN_STACKTRACE, instruction);
   wk_vector frames = wk_flat_tables(trace, WK_PTE_FRAMES_ITEMS);
   return wk_table_at(frames, frames.count - 1);
 }
@@ -55,15 +55,15 @@ static void note_stock_source(const wick_method *method, wick_error *err) {
 }
 
 static void note_origin(const wick_method *method, wk_table trail, wick_error *err) {
-  wk_table step = wk_table_at(wk_flat_tables(trail, WK_TRAIL_INSTRUCTIONS), method->current);
+  wk_table step = wk_flat_item(trail, WK_TRAIL_INSTRUCTIONS, method->current);
   wk_vector steps = wk_flat_tables(step, WK_STEP_STEPS);
   if ((uint32_t)method->failed_step < steps.count) {
     step = wk_table_at(steps, (uint32_t)method->failed_step);
     wk_append(err, ", step %d (%s)", (int)method->failed_step, wk_flat_string(step, WK_STEP_OP));
   }
-  wk_vector origins = wk_flat_vector(step, WK_STEP_ORIGINS, 4);
+  wk_vector origins = wk_flat_words(step, WK_STEP_ORIGINS);
   if (origins.count == 0) return;
-  wk_table origin = wk_table_at(wk_flat_tables(trail, WK_TRAIL_ORIGINS), wk_u32_at(origins, 0));
+  wk_table origin = wk_flat_item(trail, WK_TRAIL_ORIGINS, wk_u32_at(origins, 0));
   const char *file = wk_flat_string(origin, WK_ORIGIN_FILE);
   if (*file)
     note_source(file, wk_flat_u32(origin, WK_ORIGIN_LINE), wk_flat_string(origin, WK_ORIGIN_TEXT), err);

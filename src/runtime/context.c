@@ -62,7 +62,7 @@ static void step_result(wick_context *context, int32_t step, int32_t result, con
 
 void wk_start_context(wk_context *context, wick_method *method, const wk_loaded_delegate *delegate,
                       wick_error *err) {
-  const wk_tracer *tracer = delegate ? method->tracer : NULL;
+  const wk_tracer *tracer = delegate ? wk_tracer_of(method) : NULL;
   if (err) err->text[0] = '\0';
   *context = (wk_context){.method = method, .delegate = delegate};
   context->public = (wick_context){

@@ -14,7 +14,7 @@ static wick_status find_settings(wk_loader *loader, const char *name, wk_loaded_
   return WICK_OK;
 }
 
-wick_status wk_load_delegates(wk_loader *loader) {
+static wick_status start_delegates(wk_loader *loader) {
   wick_method *method = loader->method;
   wk_vector tables = wk_flat_tables(loader->plan, WK_PTE_PLAN_DELEGATES);
   for (uint32_t i = 0; i < tables.count; i++) {
@@ -35,7 +35,7 @@ wick_status wk_load_delegates(wk_loader *loader) {
   return WICK_OK;
 }
 
-void wk_close_delegates(wick_method *method) {
+static void close_delegates(wick_method *method) {
   method->tracer = NULL;
   while (method->delegate_count > 0) {
     const wk_loaded_delegate *delegate = &method->delegates[--method->delegate_count];
@@ -61,7 +61,7 @@ static wick_status take_scalars(const wick_method *method, const wk_instruction 
   return WICK_OK;
 }
 
-wick_status wk_call_delegate(wick_method *method, const wk_instruction *instruction, wick_error *err) {
+static wick_status call_delegate(wick_method *method, const wk_instruction *instruction, wick_error *err) {
   const wk_loaded_delegate *delegate = instruction->delegate;
   wk_context context;
   wk_start_context(&context, method, delegate, err);
@@ -75,3 +75,28 @@ wick_status wk_call_delegate(wick_method *method, const wk_instruction *instruct
   method->failed_step = context.public.failed_step;
   return status;
 }
+
+static wick_status load_scratch(wk_loader *loader, wk_table call, wk_instruction *instruction) {
+  wick_method *method = loader->method;
+  wk_vector ranges = wk_flat_tables(call, WK_PTE_CALL_SCRATCH);
+  int32_t buffer =
+      wk_buffer_of(loader, WK_METHOD_SCRATCH_BUFFERS, (uint32_t)(instruction - method->instructions));
+  if (ranges.count == 0) {
+    if ((uint32_t)buffer < method->buffer_count) instruction->scratch = &method->buffers[buffer];
+    return WICK_OK;
+  }
+  wk_table range = wk_table_at(ranges, 0);
+  WK_TAKE(instruction->scratch, 1, loader);
+  return wk_find_span(loader, wk_read_place(wk_flat_table(range, WK_PTE_SCRATCH_ALLOCATION)),
+                      wk_flat_size(range, WK_PTE_SCRATCH_SIZE), buffer, &instruction->scratch);
+}
+
+static wick_status load_call(wk_loader *loader, wk_table call, wk_instruction *instruction) {
+  instruction->execute = call_delegate;
+  for (uint32_t i = 0; i < instruction->arg_count; i++)
+    WK_REQUIRE_SUPPORT(loader->err, instruction->args[i]->kind != WK_LIST, "a delegate is given a list");
+  wk_need_call_bytes(loader, wk_bytes_of(instruction->arg_count, sizeof(wick_value)));
+  return load_scratch(loader, call, instruction);
+}
+
+const wk_delegation wk_delegates = {wk_check_options, load_call, start_delegates, close_delegates};

@@ -4,31 +4,34 @@
 #include "runtime/program.h"
 
 bool wk_measure(wick_dtype dtype, int rank, const int64_t *sizes, size_t *bytes) {
-  ptrdiff_t extent = (ptrdiff_t)wk_dtype_size(dtype);
+  size_t extent = wk_dtype_size(dtype);
   bool empty = false;
   for (int d = 0; d < rank; d++) {
+    if ((uint64_t)sizes[d] > PTRDIFF_MAX) return false;
     if (sizes[d] == 0)
       empty = true;
-    else if (sizes[d] < 0 || __builtin_mul_overflow(extent, sizes[d], &extent))
-      return false;
+    else
+      extent = wk_bytes_of(extent, (size_t)sizes[d]);
   }
-  *bytes = empty ? 0 : (size_t)extent;
+  if (extent > PTRDIFF_MAX) return false;
+  *bytes = empty ? 0 : extent;
   return true;
 }
 
 void wk_ordered_strides(int rank, const int64_t *sizes, const uint8_t *order, int64_t *strides) {
-  int64_t stride = 1;
+  ptrdiff_t stride = 1;
   for (int i = rank - 1; i >= 0; i--) {
     int d = order ? order[i] : i;
     strides[d] = stride;
-    if (sizes[d] > 1) stride *= sizes[d];
+    if ((ptrdiff_t)sizes[d] > 1) stride *= (ptrdiff_t)sizes[d];
   }
 }
 
 wk_place wk_read_place(wk_table allocation) {
   uint64_t high = wk_flat_u32(allocation, WK_PTE_ALLOCATION_OFFSET_HIGH);
+  uint64_t offset = high << 32 | wk_flat_u32(allocation, WK_PTE_ALLOCATION_OFFSET_LOW);
   return (wk_place){wk_flat_u32(allocation, WK_PTE_ALLOCATION_MEMORY_ID),
-                    high << 32 | wk_flat_u32(allocation, WK_PTE_ALLOCATION_OFFSET_LOW)};
+                    offset == (size_t)offset ? (size_t)offset : SIZE_MAX};
 }
 
 wick_status wk_read_layout(wick_dtype dtype, wk_vector sizes, wk_vector order, wk_file_tensor *tensor,
@@ -38,12 +41,13 @@ wick_status wk_read_layout(wick_dtype dtype, wk_vector sizes, wk_vector order, w
   WK_REQUIRE_SUPPORT(err, sizes.count <= WK_MAX_RANK, "a tensor has %u dimensions; the limit is %d",
                      (unsigned)sizes.count, WK_MAX_RANK);
   *tensor = (wk_file_tensor){.type = {dtype, (int)sizes.count}, .name = ""};
-  bool seen[WK_MAX_RANK] = {false};
+  uint32_t seen = 0;
   for (uint32_t i = 0; i < sizes.count; i++) {
     uint32_t d = order.count == sizes.count ? wk_u8_at(order, i) : i;
-    WK_REQUIRE_FILE(err, (order.count == 0 || order.count == sizes.count) && d < sizes.count && !seen[d],
+    WK_REQUIRE_FILE(err,
+                    (order.count == 0 || order.count == sizes.count) && d < sizes.count && !(seen >> d & 1),
                     "a tensor's dimension order is not a permutation of its dimensions");
-    seen[d] = true;
+    seen |= 1U << d;
     if (d != i) tensor->order = wk_vector_data(order);
     tensor->type.size[i] = wk_i32_at(sizes, i);
   }
@@ -52,58 +56,34 @@ wick_status wk_read_layout(wick_dtype dtype, wk_vector sizes, wk_vector order, w
   return WICK_OK;
 }
 
-static bool same_order(const wk_file_tensor *a, const wk_file_tensor *b) {
-  return a->order && b->order ? memcmp(a->order, b->order, (size_t)a->type.rank) == 0 : a->order == b->order;
-}
-
-static wick_status find_external(const wick_program *program, const wk_file_tensor *tensor, uint32_t *hint,
-                                 wk_bytes *data, wick_error *err) {
-  WK_TRY(wk_program_named_data(program, tensor->name, hint, data, err));
-  wk_flat flat;
-  wk_table layout =
-      wk_flat_table(wk_container_find(&program->ptd, &flat, tensor->name, hint), WK_PTD_NAMED_LAYOUT);
-  if (!layout.at) return WICK_OK;
-  wk_file_tensor stored;
-  WK_TRY(wk_read_layout(wk_flat_u8(layout, WK_PTD_LAYOUT_DTYPE), wk_flat_vector(layout, WK_PTD_LAYOUT_SIZES, 4),
-                        wk_flat_vector(layout, WK_PTD_LAYOUT_DIM_ORDER, 1), &stored, err));
-  WK_REQUIRE_FILE(err, stored.type.dtype == tensor->type.dtype && wk_same_sizes(&stored.type, &tensor->type),
-                  "the weight \"%s\" is %s in the .ptd, but the program needs %s", tensor->name,
-                  wk_type_text(NULL, &stored.type).text, wk_type_text(NULL, &tensor->type).text);
-  WK_REQUIRE_FILE(err, same_order(&stored, tensor),
-                  "the weight \"%s\" has another dimension order in the .ptd than in the program",
-                  tensor->name);
-  return WICK_OK;
-}
-
 // `data` runs from the tensor's start to the end of what holds it.
-static wick_status find_stored(const wick_program *program, wk_table table, bool planned, wk_bytes *data,
-                               wick_error *err) {
+static wick_status find_stored(const wick_program *program, wk_table extra, uint32_t index, bool planned,
+                               wk_bytes *data, wick_error *err) {
   wk_flat flat;
   wk_table root = wk_program_root(program, &flat), holder = wk_flat_table(root, WK_PTE_PROGRAM_CONSTANTS);
   if (planned) {
-    uint32_t which = wk_flat_u32(wk_flat_table(table, WK_PTE_TENSOR_EXTRA), WK_PTE_EXTRA_MUTABLE_DATA_INDEX);
-    holder = wk_table_at(wk_flat_tables(root, WK_PTE_PROGRAM_MUTABLE_DATA), which);
+    uint32_t which = wk_flat_u32(extra, WK_PTE_EXTRA_MUTABLE_DATA_INDEX);
+    holder = wk_flat_item(root, WK_PTE_PROGRAM_MUTABLE_DATA, which);
   }
   wk_vector offsets = wk_flat_vector(holder, WK_PTE_OFFSETS_ITEMS, 8);
-  uint32_t index = wk_flat_u32(table, WK_PTE_TENSOR_DATA_INDEX);
-  uint64_t offset = 0;
+  size_t offset = 0;
   if (planned || offsets.count > 0) {
-    offset = wk_u64_at(offsets, index);
+    offset = wk_size_at(offsets, index);
     WK_TRY(wk_container_segment(&program->pte, wk_flat_u32(holder, WK_PTE_OFFSETS_SEGMENT), data, err));
   } else {
-    wk_table buffer = wk_table_at(wk_flat_tables(root, WK_PTE_PROGRAM_INLINE_CONSTANTS), index);
+    wk_table buffer = wk_flat_item(root, WK_PTE_PROGRAM_INLINE_CONSTANTS, index);
     wk_vector bytes = wk_flat_vector(buffer, WK_PTE_BYTES_DATA, 1);
     *data = (wk_bytes){wk_vector_data(bytes), bytes.count};
   }
   WK_REQUIRE_FILE(err, !flat.damaged, "stored tensor %u is not in the file", (unsigned)index);
   if (offset > data->bytes) offset = data->bytes;
-  *data = (wk_bytes){data->data + offset, data->bytes - (size_t)offset};
+  *data = (wk_bytes){data->data + offset, data->bytes - offset};
   return WICK_OK;
 }
 
 wick_status wk_read_file_tensor(const wick_program *program, wk_table table, uint32_t *hint,
                                 wk_file_tensor *tensor, wick_error *err) {
-  WK_TRY(wk_read_layout(wk_flat_u8(table, WK_PTE_TENSOR_DTYPE), wk_flat_vector(table, WK_PTE_TENSOR_SIZES, 4),
+  WK_TRY(wk_read_layout(wk_flat_u8(table, WK_PTE_TENSOR_DTYPE), wk_flat_words(table, WK_PTE_TENSOR_SIZES),
                         wk_flat_vector(table, WK_PTE_TENSOR_DIM_ORDER, 1), tensor, err));
   wk_table extra = wk_flat_table(table, WK_PTE_TENSOR_EXTRA);
   WK_REQUIRE_SUPPORT(err, wk_flat_i32(table, WK_PTE_TENSOR_STORAGE_OFFSET) == 0,
@@ -115,12 +95,14 @@ wick_status wk_read_file_tensor(const wick_program *program, wk_table table, uin
   tensor->name = wk_flat_string(extra, WK_PTE_EXTRA_NAME);
 
   wk_bytes data;
-  if (wk_flat_bool(extra, WK_PTE_EXTRA_IS_EXTERNAL))
-    WK_TRY(find_external(program, tensor, hint, &data, err));
-  else if (wk_flat_u32(table, WK_PTE_TENSOR_DATA_INDEX) > 0)
-    WK_TRY(find_stored(program, table, tensor->place.arena != 0, &data, err));
-  else
-    return WICK_OK;
+  if (wk_flat_bool(extra, WK_PTE_EXTRA_IS_EXTERNAL)) {
+    WK_TRY(wk_program_named_data(program, tensor->name, hint, &data, err));
+    if (program->check_weight) WK_TRY(program->check_weight(program, tensor, hint, err));
+  } else {
+    uint32_t index = wk_flat_u32(table, WK_PTE_TENSOR_DATA_INDEX);
+    if (index == 0) return WICK_OK;
+    WK_TRY(find_stored(program, extra, index, tensor->place.arena != 0, &data, err));
+  }
   WK_REQUIRE_FILE(err, tensor->bytes <= data.bytes,
                   "a stored tensor needs %zu bytes, but the file has %zu for it", tensor->bytes, data.bytes);
   tensor->data = data.data;

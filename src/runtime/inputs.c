@@ -63,13 +63,6 @@ static bool same_scalar(const wick_value *fixed, const wick_value *given) {
   }
 }
 
-// The numbers that limits and rules apply to: a tensor's sizes, or an integer itself.
-static const int64_t *limited_numbers(const wk_method_port *input, const wick_value *given, int *count) {
-  bool tensor = given->kind == WICK_KIND_TENSOR;
-  *count = tensor ? given->tensor.rank : input->port.min_sizes != NULL;
-  return tensor ? given->tensor.sizes : &given->i;
-}
-
 static wick_status check_input(const wk_method_port *input, const wick_value *given, wick_error *err) {
   WK_TRY(check_form(input, given, err));
   const wick_value *planned = &input->port.value;
@@ -80,7 +73,7 @@ static wick_status check_input(const wk_method_port *input, const wick_value *gi
     fits = given->tensor.dtype == planned->tensor.dtype && given->tensor.rank == planned->tensor.rank;
   if (!fits || (input->frozen && !same_scalar(planned, given))) return refuse(input, given, err);
   int count;
-  const int64_t *numbers = limited_numbers(input, given, &count);
+  const int64_t *numbers = wk_limited_numbers(input, given, &count);
   for (int d = 0; d < count; d++) {
     if (numbers[d] >= input->port.min_sizes[d] && numbers[d] <= input->port.max_sizes[d]) continue;
     wick_status status = refuse(input, given, err);
@@ -89,33 +82,6 @@ static wick_status check_input(const wk_method_port *input, const wick_value *gi
     if (input->port.min_sizes[d] != input->port.max_sizes[d]) wk_append(err, "in ");
     append_range(input->port.min_sizes[d], input->port.max_sizes[d], err);
     return status;
-  }
-  return WICK_OK;
-}
-
-static wick_status check_relations(const wick_method *method, const wk_method_port *input,
-                                   const wick_value *given, wick_error *err) {
-  int count;
-  const int64_t *numbers = limited_numbers(input, given, &count);
-  for (int d = 0; input->rules && d < count; d++) {
-    const wk_size_rule *rule = &input->rules[d];
-    if (!rule->text || numbers[d] == method->size_slots[rule->slot]) continue;
-    wk_set_message(err, "input %s: expected ", input->port.name);
-    if (given->kind == WICK_KIND_TENSOR) wk_append(err, "dimension %d to be ", d);
-    wk_append(err, "%s%s%lld, got %s", rule->text, *rule->text ? " = " : "",
-              (long long)method->size_slots[rule->slot], wk_value_text(given).text);
-    return WICK_BAD_INPUT;
-  }
-  return WICK_OK;
-}
-
-static wick_status check_guards(const wick_method *method, const wick_value *inputs, wick_error *err) {
-  for (uint32_t g = 0; g < method->guard_count; g++) {
-    if (method->size_slots[method->guards[g].slot] != 0) continue;
-    wk_set_message(err, "the model needs %s, but got", method->guards[g].text);
-    for (uint32_t i = 0; i < method->input_count; i++)
-      wk_append(err, "%s %s = %s", i ? "," : "", method->inputs[i].port.name, wk_value_text(&inputs[i]).text);
-    return WICK_BAD_INPUT;
   }
   return WICK_OK;
 }
@@ -133,7 +99,5 @@ wick_status wk_check_inputs(const wick_method *method, const wick_value *inputs,
     return WICK_BAD_INPUT;
   }
   for (size_t i = 0; i < count; i++) WK_TRY(check_input(&method->inputs[i], &inputs[i], err));
-  WK_TRY(wk_run_size_program(method->size_rows, method->size_count, inputs, count, method->size_slots, err));
-  for (size_t i = 0; i < count; i++) WK_TRY(check_relations(method, &method->inputs[i], &inputs[i], err));
-  return check_guards(method, inputs, err);
+  return WICK_OK;
 }

@@ -98,13 +98,21 @@ static wick_status size_result(const wk_arg *out, wk_held *held, wick_error *err
   return wk_set_sizes(held, type->size, err);
 }
 
+// Dimensions of size 1 may be anywhere in the order.
+static bool is_row_major(const wk_held *held) {
+  for (int i = 0, last = 0; held->order && held->bytes && i < held->rank; i++) {
+    if ((size_t)held->sizes[held->order[i]] == 1) continue;
+    if (held->order[i] < last) return false;
+    last = held->order[i];
+  }
+  return true;
+}
+
 static wick_status alias_result(const wk_call *call, const wk_held *source, wk_held *held, wick_error *err) {
   WK_REQUIRE_FILE(err, held->dtype == source->dtype, "a view changes its tensor's dtype");
   WK_TRY(size_result(&call->out[0], held, err));
   held->span = source->span;
-  if (!source->order && !held->order) return WICK_OK;
-  wk_view_held(held, &call->out[0].tensor);
-  WK_REQUIRE_SUPPORT(err, wk_is_dense(&call->arg[0].tensor) && wk_is_dense(&call->out[0].tensor),
+  WK_REQUIRE_SUPPORT(err, is_row_major(source) && is_row_major(held),
                      "a view is taken of a tensor that is not row-major");
   return WICK_OK;
 }
@@ -143,10 +151,7 @@ wick_status wk_call_kernel(wick_method *method, const wk_instruction *instructio
     if (op->run) WK_TRY(op->run(&call));
     const wk_arg *out = &call.out[0];
     results[0]->kind = (uint8_t)out->kind;
-    if (out->kind == WK_FLOAT)
-      results[0]->f = out->f;
-    else
-      results[0]->i = out->i;
+    results[0]->i = out->i; // the bytes of a float too
     return WICK_OK;
   }
   if (op->flags & WK_ALIASES) return alias_result(&call, instruction->args[0]->tensor, results[0]->tensor, err);

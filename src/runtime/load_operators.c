@@ -4,14 +4,12 @@
 #include "runtime/loader.h"
 
 static wick_status read_schema(wk_loader *loader, wk_operator *kernel) {
-  wk_param param;
-  for (const char *cursor = kernel->op->schema; wk_next_param(&cursor, &param);) kernel->param_count++;
+  wk_param_form form;
+  for (const char *cursor = kernel->op->schema; wk_next_param_form(&cursor, &form); kernel->param_count++)
+    kernel->listed_count += form.type != WK_PARAM_OUT_TYPE;
   WK_TAKE(kernel->params, kernel->param_count, loader);
-  wk_param_form *form = kernel->params;
-  for (const char *cursor = kernel->op->schema; wk_next_param(&cursor, &param);) {
-    *form++ = (wk_param_form){(uint8_t)param.type, param.optional, param.is_list, param.optional_items};
-    kernel->listed_count += param.type != WK_PARAM_OUT_TYPE;
-  }
+  const char *cursor = kernel->op->schema;
+  for (wk_param_form *next = kernel->params; wk_next_param_form(&cursor, next);) next++;
   kernel->returns = wk_schema_returns(kernel->op->schema, &kernel->result_count);
   if (!kernel->execute) kernel->execute = wk_call_kernel;
   return WICK_OK;
@@ -25,12 +23,14 @@ static void start_missing(wick_status *status, wick_status cause, wick_error *er
   if (*status == WICK_OK) *status = cause;
 }
 
-static void name_missing_backends(const wk_loader *loader, wick_status *status) {
+static void name_missing_backends(wk_loader *loader, wick_status *status) {
   wk_vector delegates = wk_flat_tables(loader->plan, WK_PTE_PLAN_DELEGATES);
+  loader->delegate_count = delegates.count;
   for (uint32_t i = 0; i < delegates.count; i++) {
     const char *name = wk_flat_string(wk_table_at(delegates, i), WK_PTE_DELEGATE_ID);
     if (wk_find_backend(loader->options->registry->backends, name)) continue;
-    if (*status != WICK_OK && (!loader->err || strstr(loader->err->text, name))) continue; // once is enough
+    if (*status != WICK_OK && (WK_SMALL || !loader->err || strstr(loader->err->text, name)))
+      continue; // once is enough
     start_missing(status, WICK_UNKNOWN_BACKEND, loader->err);
     wk_append(loader->err, "the backend %s", name);
   }
@@ -134,6 +134,6 @@ wick_status wk_check_kernel_call(wk_loader *loader, const wk_instruction *instru
                     kernel->op->schema);
     bytes += (uint64_t)(*arg++)->count * (param->type == WK_PARAM_TENSOR ? sizeof(wk_tensor) : sizeof(int64_t));
   }
-  if (bytes > loader->method->call_bytes) loader->method->call_bytes = bytes;
+  wk_need_call_bytes(loader, bytes < SIZE_MAX ? (size_t)bytes : SIZE_MAX);
   return WICK_OK;
 }

@@ -28,6 +28,7 @@ typedef struct {
   bool has_first_value; // in the file, to be copied to `own`
   bool unplanned; // neither the plan nor an instruction gives it memory, so `own` is allocated for it
   bool overwritten; // some kernel writes it in place
+  bool is_input;
 } wk_held;
 
 // A value of the plan. Loading checks that one never changes between being a tensor, a number and anything
@@ -44,11 +45,6 @@ typedef struct wk_slot {
     struct wk_slot **items; // NULL for None
   };
 } wk_slot;
-
-typedef struct {
-  uint8_t type; // a wk_param_type
-  bool optional, is_list, optional_items;
-} wk_param_form;
 
 // A kernel with its schema read.
 typedef struct {
@@ -89,6 +85,12 @@ typedef struct {
   wk_size_rule *rules; // for each dimension, or for an integer; NULL if there are none
 } wk_method_port;
 
+// An input that the model changes, and the output of the plan that is its new value.
+typedef struct {
+  uint32_t input;
+  const wk_slot *value;
+} wk_written_input;
+
 // The hosted layer's side of a method: what needs a heap while it runs.
 typedef struct wk_host wk_host;
 struct wk_host {
@@ -116,23 +118,30 @@ struct wick_method {
   wk_instruction *instructions;
   wk_loaded_delegate *delegates;
   wk_settings *backends;
+  const wick_part *parts[WK_PART_COUNT]; // those that it needs
+  const wk_delegation *delegation; // the registry's
   uint32_t arena_count, buffer_count, slot_count, instruction_count, delegate_count;
 
-  wk_method_port *inputs, *outputs;
-  uint32_t *written_inputs; // the input that each leading output goes back to
+  wk_method_port *inputs, *outputs; // the model's own
+  wk_written_input *written_inputs;
   wk_size_row *size_rows;
   int64_t *size_slots;
   wk_size_rule *guards;
   uint32_t input_count, output_count, written_count, size_count, guard_count;
 
   void *call_memory; // for the arguments of one instruction
-  uint64_t call_bytes;
+  size_t call_bytes;
   uint32_t current, next; // instructions
   int32_t failed_step;
   uint32_t named_hint;
   uint64_t random, seed, loops_left, loop_limit;
   bool has_outputs;
 };
+
+// A small build has no hosted layer, and so leaves out the code that these guard.
+static inline wk_host *wk_host_of(const wick_method *method) { return WK_SMALL ? NULL : method->host; }
+static inline wk_tracer *wk_tracer_of(const wick_method *method) { return WK_SMALL ? NULL : method->tracer; }
+static inline bool wk_can_grow(const wick_method *method) { return !WK_SMALL && method->buffers; }
 
 // The method owns `allocator` once this succeeds. `options` are at this build's size, and name a registry.
 // `work` allocates the work arena of a method that can grow.
@@ -144,6 +153,9 @@ wk_table wk_method_record(const wick_method *method, wk_bytes record, int slot, 
 wk_table wk_method_plan(const wick_method *method, wk_flat *flat);
 
 // ---- values.c ----
+_Static_assert((int)WK_INT == WICK_KIND_INT && (int)WK_FLOAT == WICK_KIND_FLOAT &&
+                   (int)WK_BOOL == WICK_KIND_BOOL,
+               "a number has one kind inside and outside");
 static inline bool wk_is_number(const wk_slot *slot) { return slot->kind >= WK_INT && slot->kind <= WK_BOOL; }
 static inline bool wk_is_backed(const wk_held *held) { return held->bytes <= held->span->capacity; }
 static inline bool wk_overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes) {
@@ -154,13 +166,14 @@ void wk_view_held(const wk_held *held, wk_tensor *tensor);
 wick_value wk_slot_value(const wk_slot *slot); // a list gives None
 void wk_set_number(wk_slot *slot, const wick_value *number);
 wk_text wk_value_text(const wick_value *value); // a tensor's type, or a scalar
+void wk_copy_tensor(const wick_tensor *to, const wick_tensor *from); // of one type
 // Gives `held` new sizes, without regard to its memory.
 wick_status wk_set_sizes(wk_held *held, const int64_t *sizes, wick_error *err);
 // Makes `span` ready to have `bytes` written. It keeps its contents if it need not move, or with `keep`.
 wick_status wk_reserve(wick_method *method, wk_span *span, size_t bytes, bool keep, wick_error *err);
 
 // ---- The instructions ----
-wk_execute_fn wk_call_kernel, wk_call_delegate, wk_move, wk_jump_if_false;
+wk_execute_fn wk_call_kernel, wk_move, wk_jump_if_false;
 // The slots of a kernel call's results.
 wk_slot *const *wk_call_results(const wk_instruction *instruction, uint32_t *count);
 // Fills a kernel call's arguments, and makes room for its results, in the method's call memory.
@@ -185,6 +198,13 @@ wick_status wk_pass_arg(const wk_slot *slot, wick_value *arg, wick_error *err);
 
 // ---- inputs.c and blame.c ----
 wick_status wk_check_inputs(const wick_method *method, const wick_value *inputs, size_t count, wick_error *err);
+// The numbers that limits and rules apply to: a tensor's sizes, or an integer itself.
+static inline const int64_t *wk_limited_numbers(const wk_method_port *input, const wick_value *given,
+                                                int *count) {
+  bool tensor = given->kind == WICK_KIND_TENSOR;
+  *count = tensor ? given->tensor.rank : input->port.min_sizes != NULL;
+  return tensor ? given->tensor.sizes : &given->i;
+}
 // Adds the current instruction, its arguments and its source line to a failure's message.
 void wk_blame(const wick_method *method, wick_error *err);
 // An instruction's innermost frame. It is absent unless the file is a stock one that was asked for frames.

@@ -13,21 +13,21 @@ static wk_table root_of(const wk_container *container, wk_flat *flat) {
 wk_table wk_program_root(const wick_program *program, wk_flat *flat) { return root_of(&program->pte, flat); }
 
 wk_table wk_record_root(wk_bytes record, wk_flat *flat) {
-  if (record.data) return wk_flat_root(flat, record.data, record.bytes);
-  *flat = (wk_flat){(const uint8_t *)"", 0, false};
-  return (wk_table){flat, 0};
+  wk_table root = wk_flat_root(flat, record.data ? (const void *)record.data : "", record.bytes);
+  flat->damaged &= record.data != NULL;
+  return root;
 }
 
 wick_status wk_container_segment(const wk_container *container, uint32_t index, wk_bytes *segment,
                                  wick_error *err) {
   wk_flat flat;
-  wk_table table = wk_table_at(wk_flat_tables(root_of(container, &flat), container->segments_slot), index);
-  uint64_t offset = wk_flat_u64(table, WK_PTE_SEGMENT_OFFSET), size = wk_flat_u64(table, WK_PTE_SEGMENT_SIZE);
+  wk_table table = wk_flat_item(root_of(container, &flat), container->segments_slot, index);
+  size_t offset = wk_flat_size(table, WK_PTE_SEGMENT_OFFSET), size = wk_flat_size(table, WK_PTE_SEGMENT_SIZE);
   size_t room = container->file.bytes - container->segment_base;
   if (size == 0) offset = 0;
   WK_REQUIRE_FILE(err, !flat.damaged && offset <= room && size <= room - offset,
                   "segment %u is not within the file, which is damaged or cut short", (unsigned)index);
-  *segment = (wk_bytes){container->file.data + container->segment_base + offset, (size_t)size};
+  *segment = (wk_bytes){container->file.data + container->segment_base + offset, size};
   return WICK_OK;
 }
 
@@ -73,20 +73,21 @@ static wick_status read_header(wk_container *container, const char *magic, uint3
   wk_bytes file = container->file;
   container->table_bytes = container->segment_base = file.bytes;
   if (file.bytes < base_at + 8 || memcmp(file.data + WK_PTE_HEADER_AT, magic, 4) != 0) return WICK_OK;
-  uint64_t header_end = WK_PTE_HEADER_AT + wk_read_le(file.data + WK_PTE_HEADER_LENGTH_AT, 4);
+  uint32_t header_end = WK_PTE_HEADER_AT + (uint32_t)wk_read_le(file.data + WK_PTE_HEADER_LENGTH_AT, 4);
   WK_REQUIRE_FILE(err, header_end >= base_at + 8 && header_end <= file.bytes, "the file's header is damaged");
-  uint64_t base = wk_read_le(file.data + base_at, 8);
-  uint64_t size = header_end >= base_at + 16 ? wk_read_le(file.data + base_at + 8, 8) : 0;
+  size_t base = wk_read_size(file.data + base_at);
+  size_t size = header_end >= base_at + 16 ? wk_read_size(file.data + base_at + 8) : 0;
   if (size == 0 && (base == 0 || base > file.bytes))
     return WICK_OK; // no segment has bytes, or each will say so
   WK_REQUIRE_FILE(err, base <= file.bytes && size <= file.bytes - base,
                   "the file is cut short: it has %zu bytes of %llu", file.bytes,
-                  (unsigned long long)(base + size));
-  container->table_bytes = container->segment_base = (size_t)base;
+                  (unsigned long long)base + size);
+  container->table_bytes = container->segment_base = base;
   return WICK_OK;
 }
 
-static wick_status check_container(const wk_container *container, wick_error *err) {
+wick_status wk_container_start(wk_container *container, const char *magic, uint32_t base_at, wick_error *err) {
+  WK_TRY(read_header(container, magic, base_at, err));
   WK_REQUIRE(err, (uintptr_t)container->file.data % FILE_ALIGNMENT == 0,
              "the file's bytes must start at a multiple of %d", FILE_ALIGNMENT);
   wk_flat flat;
@@ -106,12 +107,6 @@ static wick_status check_container(const wk_container *container, wick_error *er
   return WICK_OK;
 }
 
-static wick_status check_weights(wk_container *ptd, wick_error *err) {
-  WK_REQUIRE_FILE(err, wk_flat_is(ptd->file.data, ptd->file.bytes, WK_PTD_IDENTIFIER), "not a .ptd file");
-  WK_TRY(read_header(ptd, WK_PTD_HEADER_MAGIC, WK_PTD_SEGMENT_BASE_AT, err));
-  return check_container(ptd, err);
-}
-
 static wick_status check_plans(const wick_program *program, wick_error *err) {
   wk_flat flat;
   wk_vector plans = wk_flat_tables(wk_program_root(program, &flat), WK_PTE_PROGRAM_PLANS);
@@ -128,32 +123,30 @@ static wick_status check_plans(const wick_program *program, wick_error *err) {
   return WICK_OK;
 }
 
-wick_status wk_program_start(wk_bytes pte, wk_bytes ptd, wk_allocator allocator, wick_program **program,
-                             wick_error *err) {
-  wick_program p = {
-      .pte = {.file = pte, .segments_slot = WK_PTE_PROGRAM_SEGMENTS, .named_slot = WK_PTE_PROGRAM_NAMED_DATA},
-      .ptd = {.segments_slot = WK_PTD_SEGMENTS, .named_slot = WK_PTD_NAMED_DATA},
-      .allocator = allocator,
-  };
+wick_status wk_program_start(wk_bytes pte, wk_allocator allocator, wick_program **program, wick_error *err) {
   *program = NULL;
   WK_REQUIRE_FILE(err, pte.data && wk_flat_is(pte.data, pte.bytes, WK_PTE_IDENTIFIER), "not a .pte program");
-  WK_TRY(read_header(&p.pte, WK_PTE_HEADER_MAGIC, WK_PTE_SEGMENT_BASE_AT, err));
-  WK_TRY(check_container(&p.pte, err));
+  wick_program *p;
+  WK_ALLOCATE(p, 1, &allocator, err);
+  p->allocator = allocator;
+  p->pte.file = pte;
+  p->pte.segments_slot = WK_PTE_PROGRAM_SEGMENTS;
+  p->pte.named_slot = WK_PTE_PROGRAM_NAMED_DATA;
+  WK_TRY(wk_container_start(&p->pte, WK_PTE_HEADER_MAGIC, WK_PTE_SEGMENT_BASE_AT, err));
   // A stock file has neither record.
-  (void)wk_program_named_data(&p, WK_META_KEY, NULL, &p.meta, NULL);
-  (void)wk_program_named_data(&p, WK_DEBUG_KEY, NULL, &p.debug, NULL);
-  WK_TRY(check_plans(&p, err));
-  p.ptd.file = ptd;
-  if (ptd.data) WK_TRY(wk_note(err, check_weights(&p.ptd, err), "in the weights"));
-  WK_ALLOCATE(*program, 1, &allocator, err);
-  **program = p;
+  (void)wk_program_named_data(p, WK_META_KEY, NULL, &p->meta, NULL);
+  if (!WK_SMALL) (void)wk_program_named_data(p, WK_DEBUG_KEY, NULL, &p->debug, NULL);
+  WK_TRY(check_plans(p, err));
+  *program = p;
   return WICK_OK;
 }
 
-wick_status wick_program_load(const void *pte, size_t pte_bytes, const void *ptd, size_t ptd_bytes,
-                              wick_memory *memory, wick_program **program, wick_error *error) {
-  return wk_program_start((wk_bytes){pte, pte_bytes}, (wk_bytes){ptd, ptd_bytes}, wk_fixed_allocator(memory),
-                          program, error);
+wick_status wick_program_load(const void *pte, size_t bytes, wick_memory *memory, wick_program **program,
+                              wick_error *error) {
+  size_t used = memory->used;
+  wick_status status = wk_program_start((wk_bytes){pte, bytes}, wk_fixed_allocator(memory), program, error);
+  if (status != WICK_OK) memory->used = used;
+  return status;
 }
 
 void wick_program_close(wick_program *program) {

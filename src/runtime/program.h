@@ -18,16 +18,20 @@ typedef struct {
   int segments_slot, named_slot;
 } wk_container;
 
+typedef struct wk_file_tensor wk_file_tensor;
+
 struct wick_program {
   wk_container pte, ptd;
+  // With a .ptd: checks that it describes a weight as the program does.
+  wick_status (*check_weight)(const wick_program *program, const wk_file_tensor *tensor, uint32_t *hint,
+                              wick_error *err);
   wk_bytes meta, debug; // Wick's records: see base/records.h. No data if the file lacks one
   wick_program *fallback; // owned: the stock program that this was compiled from, if that has more methods
   wk_allocator allocator;
 };
 
 // The program owns `allocator` once this succeeds.
-wick_status wk_program_start(wk_bytes pte, wk_bytes ptd, wk_allocator allocator, wick_program **program,
-                             wick_error *err);
+wick_status wk_program_start(wk_bytes pte, wk_allocator allocator, wick_program **program, wick_error *err);
 
 // These start `flat` and return a root table, which is absent for a record that the file lacks.
 wk_table wk_program_root(const wick_program *program, wk_flat *flat);
@@ -44,12 +48,12 @@ wick_status wk_program_payload(const wick_program *program, wk_table delegate, w
 // Where a plan puts something in the method's memory.
 typedef struct {
   uint32_t arena; // 0 if it is not planned
-  uint64_t offset;
+  size_t offset; // saturated
 } wk_place;
 wk_place wk_read_place(wk_table allocation);
 
 // A tensor as a plan describes it.
-typedef struct {
+struct wk_file_tensor {
   wk_type type; // if it is dynamic, the planned sizes
   size_t bytes;
   const uint8_t *order; // its dimensions, outermost first; NULL if it is row-major
@@ -57,7 +61,7 @@ typedef struct {
   wk_place place;
   const uint8_t *data; // a constant's elements, or a planned tensor's first ones (perhaps unaligned), or NULL
   const char *name; // "" if it has none
-} wk_file_tensor;
+};
 // Checks all but its place.
 wick_status wk_read_file_tensor(const wick_program *program, wk_table table, uint32_t *hint,
                                 wk_file_tensor *tensor, wick_error *err);
@@ -67,10 +71,12 @@ wick_status wk_read_layout(wick_dtype dtype, wk_vector sizes, wk_vector order, w
 
 // The bytes of a dense tensor. False if a size is negative, or if its strides or bytes would overflow.
 bool wk_measure(wick_dtype dtype, int rank, const int64_t *sizes, size_t *bytes);
-// `order` is as in wk_file_tensor.
+// For sizes that measure. `order` is as in wk_file_tensor.
 void wk_ordered_strides(int rank, const int64_t *sizes, const uint8_t *order, int64_t *strides);
 
-// ---- For file_tensor.c ----
+// ---- For file_tensor.c and weights_file.c ----
+// Checks a file whose header, if it has one, starts with `magic` and has the segments' base at `base_at`.
+wick_status wk_container_start(wk_container *container, const char *magic, uint32_t base_at, wick_error *err);
 wick_status wk_container_segment(const wk_container *container, uint32_t index, wk_bytes *segment,
                                  wick_error *err);
 // The entry of `key`, or an absent table.

@@ -11,7 +11,8 @@ wick_status wk_registry_start(const wk_op *const *ops, wk_allocator allocator, w
   *registry = NULL;
   WK_ALLOCATE(both, 1, &allocator, err);
   both->kernels.ops = ops;
-  both->registry = (wick_registry){.kernels = ops ? &both->kernels : NULL, .allocator = allocator};
+  if (ops) both->registry.kernels = &both->kernels;
+  both->registry.allocator = allocator;
   *registry = &both->registry;
   return WICK_OK;
 }
@@ -19,6 +20,16 @@ wick_status wk_registry_start(const wk_op *const *ops, wk_allocator allocator, w
 wick_status wick_registry_load(const wick_kernel *const *kernels, wick_memory *memory, wick_registry **registry,
                                wick_error *error) {
   return wk_registry_start(kernels, wk_fixed_allocator(memory), registry, error);
+}
+
+void wick_registry_add_part(wick_registry *registry, const wick_part *part) {
+  registry->parts[part->id] = part;
+}
+
+const char *wk_part_name(wk_part_id id) {
+  static const char *const names[WK_PART_COUNT] = {"wick_dynamic_sizes", "wick_control_flow",
+                                                   "wick_written_inputs", "wick_initial_state"};
+  return names[id];
 }
 
 void wick_registry_close(wick_registry *registry) {
@@ -46,6 +57,7 @@ wk_settings *wk_find_backend(wk_settings *list, const char *name) {
 }
 
 wick_status wick_registry_add_backend(wick_registry *registry, const wick_backend *backend, wick_error *error) {
+  registry->delegation = &wk_delegates;
   return wk_add_settings(&registry->backends, backend, NULL, &registry->allocator, error);
 }
 

@@ -1,6 +1,7 @@
 // The kernels and backends that methods may use, and the values of the backends' options.
 #pragma once
 
+#include "base/flat.h"
 #include "ops/op.h"
 #include "runtime/allocator.h"
 #include "wick/backend.h"
@@ -26,10 +27,38 @@ typedef struct wk_kernels {
   struct wk_kernels *next;
 } wk_kernels;
 
+// All that serves backends. Only adding one refers to it, so a firmware with none links none of it.
+typedef struct wk_loader wk_loader;
+typedef struct {
+  wick_status (*check_options)(const wick_registry *registry, const wick_option *options, size_t count,
+                               wick_error *err);
+  wick_status (*load_call)(wk_loader *loader, wk_table call, wk_instruction *instruction);
+  wick_status (*start)(wk_loader *loader);
+  void (*close)(wick_method *method);
+} wk_delegation;
+extern const wk_delegation wk_delegates;
+
+typedef enum {
+  WK_DYNAMIC_SIZES,
+  WK_CONTROL_FLOW,
+  WK_WRITTEN_INPUTS,
+  WK_INITIAL_STATE,
+  WK_PART_COUNT
+} wk_part_id;
+typedef wick_status wk_run_hook(wick_method *method, const wick_value *inputs, wick_error *err);
+struct wick_part {
+  wk_part_id id;
+  wick_status (*load)(wk_loader *loader); // once the rest of the method is loaded
+  wk_run_hook *hooks[2]; // before and after a run; either may be NULL
+};
+const char *wk_part_name(wk_part_id id); // as wick.h has it
+
 // In both lists the newest comes first.
 struct wick_registry {
   wk_kernels *kernels;
   wk_settings *backends;
+  const wick_part *parts[WK_PART_COUNT];
+  const wk_delegation *delegation; // NULL if there are no backends
   wk_allocator allocator;
 };
 

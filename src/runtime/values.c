@@ -14,27 +14,26 @@ void wk_view_held(const wk_held *held, wk_tensor *tensor) {
 }
 
 wick_value wk_slot_value(const wk_slot *slot) {
-  switch (slot->kind) {
-    case WK_TENSOR: {
-      const wk_held *held = slot->tensor;
-      const int64_t *strides = held->order ? held->sizes + held->rank : NULL;
-      return (wick_value){WICK_KIND_TENSOR,
-                          .tensor = {held->dtype, held->rank, held->sizes, held->span->data, strides}};
-    }
-    case WK_INT: return (wick_value){WICK_KIND_INT, .i = slot->i};
-    case WK_FLOAT: return (wick_value){WICK_KIND_FLOAT, .f = slot->f};
-    case WK_BOOL: return (wick_value){WICK_KIND_BOOL, .b = slot->i != 0};
-    case WK_STRING: return (wick_value){WICK_KIND_STRING, .s = slot->s};
-    default: return (wick_value){WICK_KIND_NONE};
+  static const uint8_t kinds[] = {
+      [WK_NONE] = WICK_KIND_NONE,   [WK_TENSOR] = WICK_KIND_TENSOR, [WK_INT] = WICK_KIND_INT,
+      [WK_FLOAT] = WICK_KIND_FLOAT, [WK_BOOL] = WICK_KIND_BOOL,     [WK_STRING] = WICK_KIND_STRING,
+      [WK_LIST] = WICK_KIND_NONE};
+  wick_value value = {kinds[slot->kind]};
+  if (slot->kind == WK_TENSOR) {
+    const wk_held *held = slot->tensor;
+    value.tensor = (wick_tensor){held->dtype, held->rank, held->sizes, held->span->data,
+                                 held->order ? held->sizes + held->rank : NULL};
+  } else if (slot->kind == WK_BOOL) {
+    value.b = slot->i != 0;
+  } else {
+    value.i = slot->i; // the bytes of a float or a string too
   }
+  return value;
 }
 
 void wk_set_number(wk_slot *slot, const wick_value *number) {
-  slot->kind = number->kind == WICK_KIND_FLOAT ? WK_FLOAT : number->kind == WICK_KIND_BOOL ? WK_BOOL : WK_INT;
-  if (slot->kind == WK_FLOAT)
-    slot->f = number->f;
-  else
-    slot->i = slot->kind == WK_BOOL ? number->b : number->i;
+  slot->kind = (uint8_t)number->kind;
+  slot->i = slot->kind == WK_BOOL ? number->b : number->i; // the bytes of a float too
 }
 
 wk_text wk_value_text(const wick_value *value) {
@@ -63,9 +62,7 @@ static wick_status refuse_sizes(const wk_held *held, const int64_t *sizes, wick_
 }
 
 wick_status wk_set_sizes(wk_held *held, const int64_t *sizes, wick_error *err) {
-  int same = 0;
-  while (same < held->rank && sizes[same] == held->sizes[same]) same++;
-  if (same == held->rank) return WICK_OK;
+  if (held->rank == 0 || memcmp(sizes, held->sizes, held->rank * sizeof *sizes) == 0) return WICK_OK;
   if (!held->dynamic || !wk_measure(held->dtype, held->rank, sizes, &held->bytes))
     return refuse_sizes(held, sizes, err);
   memmove(held->sizes, sizes, held->rank * sizeof *sizes);
@@ -75,8 +72,8 @@ wick_status wk_set_sizes(wk_held *held, const int64_t *sizes, wick_error *err) {
 
 wick_status wk_reserve(wick_method *method, wk_span *span, size_t bytes, bool keep, wick_error *err) {
   WK_REQUIRE_FILE(err, !span->read_only, "the program writes to one of its constants");
-  if (bytes <= span->capacity && !span->taken) return WICK_OK;
-  if (span->may_grow && method->host) return method->host->grow(method->host, span, bytes, keep, err);
+  if (bytes <= span->capacity && (WK_SMALL || !span->taken)) return WICK_OK;
+  if (wk_host_of(method) && span->may_grow) return method->host->grow(method->host, span, bytes, keep, err);
   return wk_fail(err, WICK_NO_MEMORY, "%zu bytes are needed where %zu were planned%s", bytes, span->capacity,
                  span->may_grow ? ", and a fixed arena cannot grow: compile with --bound INPUT:DIM=MAX" : "");
 }

@@ -255,9 +255,10 @@ static void firmware_needs_only_its_own_memory_and_kernels(void **state) {
   wick_program *program;
   wick_registry *registry;
   wick_method *method;
-  expect_ok(wick_program_load(made.bytes, made.size, NULL, 0, &memory, &program, &error), &error);
+  expect_ok(wick_program_load(made.bytes, made.size, &memory, &program, &error), &error);
   static const wick_kernel *const kernels[] = {&wk_op_add, NULL};
   expect_ok(wick_registry_load(kernels, &memory, &registry, &error), &error);
+  wick_registry_add_part(registry, &wick_dynamic_sizes);
   wick_method_options options = {sizeof options, registry};
   size_t used = memory.used;
   wick_status status = wick_method_load(program, "second", &options, &memory, &method, &error);

@@ -1,0 +1,36 @@
+// The .ptd that holds a program's weights.
+#include <string.h>
+
+#include "runtime/program.h"
+
+static bool same_order(const wk_file_tensor *a, const wk_file_tensor *b) {
+  return a->order && b->order ? memcmp(a->order, b->order, (size_t)a->type.rank) == 0 : a->order == b->order;
+}
+
+static wick_status check_weight(const wick_program *program, const wk_file_tensor *tensor, uint32_t *hint,
+                                wick_error *err) {
+  wk_flat flat;
+  wk_table layout =
+      wk_flat_table(wk_container_find(&program->ptd, &flat, tensor->name, hint), WK_PTD_NAMED_LAYOUT);
+  if (!layout.at) return WICK_OK;
+  wk_file_tensor stored;
+  WK_TRY(wk_read_layout(wk_flat_u8(layout, WK_PTD_LAYOUT_DTYPE), wk_flat_words(layout, WK_PTD_LAYOUT_SIZES),
+                        wk_flat_vector(layout, WK_PTD_LAYOUT_DIM_ORDER, 1), &stored, err));
+  WK_REQUIRE_FILE(err, stored.type.dtype == tensor->type.dtype && wk_same_sizes(&stored.type, &tensor->type),
+                  "the weight \"%s\" is %s in the .ptd, but the program needs %s", tensor->name,
+                  wk_type_text(NULL, &stored.type).text, wk_type_text(NULL, &tensor->type).text);
+  WK_REQUIRE_FILE(err, same_order(&stored, tensor),
+                  "the weight \"%s\" has another dimension order in the .ptd than in the program",
+                  tensor->name);
+  return WICK_OK;
+}
+
+wick_status wick_program_add_weights(wick_program *program, const void *ptd, size_t bytes, wick_error *error) {
+  WK_REQUIRE_FILE(error, ptd && wk_flat_is(ptd, bytes, WK_PTD_IDENTIFIER), "not a .ptd file, in the weights");
+  wk_container weights = {{ptd, bytes}, .segments_slot = WK_PTD_SEGMENTS, .named_slot = WK_PTD_NAMED_DATA};
+  WK_TRY(wk_note(error, wk_container_start(&weights, WK_PTD_HEADER_MAGIC, WK_PTD_SEGMENT_BASE_AT, error),
+                 "in the weights"));
+  program->ptd = weights;
+  program->check_weight = check_weight;
+  return WICK_OK;
+}
