@@ -77,10 +77,21 @@ wick_program *wk_program_from_sink(wk_job *job, const wk_sink *sink) {
   return program;
 }
 
-void wk_dump_graph(const wk_graph *g, const char *dir, int number, const char *stage) {
+static wk_sink dump_sink(const wk_graph *g, const char *dir, int number, const char *ending) {
   char *method = wk_printf(g->job, "%s", g->name);
   for (char *slash = method; (slash = strchr(slash, '/')) != NULL;) *slash = '_';
-  wk_sink sink = wk_file_sink(g->job, wk_printf(g->job, "%s/%02d-%s-%s.txt", dir, number, method, stage));
+  return wk_file_sink(g->job, wk_printf(g->job, "%s/%02d-%s%s", dir, number, method, ending));
+}
+
+void wk_dump_bytes(const wk_graph *g, const char *dir, int number, const char *extension, const void *data,
+                   size_t bytes) {
+  wk_sink sink = dump_sink(g, dir, number, extension);
+  wk_check(g->job, wk_output_write(&((destination *)sink.user)->file, data, bytes, wk_job_error(g->job)));
+  wk_commit_file_sink(g->job, &sink);
+}
+
+void wk_dump_graph(const wk_graph *g, const char *dir, int number, const char *stage) {
+  wk_sink sink = dump_sink(g, dir, number, wk_printf(g->job, "-%s.txt", stage));
   wk_print_graph(g, ((destination *)sink.user)->file.stream);
   wk_commit_file_sink(g->job, &sink);
 }

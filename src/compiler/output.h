@@ -11,3 +11,6 @@ wick_program *wk_program_from_sink(wk_job *job, const wk_sink *sink);
 
 // Writes the graph as text to DIR/NN-METHOD-STAGE.txt.
 void wk_dump_graph(const wk_graph *g, const char *dir, int number, const char *stage);
+// Writes DIR/NN-METHOD, and then `extension`.
+void wk_dump_bytes(const wk_graph *g, const char *dir, int number, const char *extension, const void *data,
+                   size_t bytes);

@@ -20,6 +20,13 @@ static void finish_stage(stage_log *log, const wk_graph *g, const char *stage) {
   wk_verify(g, stage);
 }
 
+static void dump_for_backend(void *user, const wk_graph *g, const char *extension, const void *data,
+                             size_t bytes) {
+  stage_log *log = user;
+  if (log->options->dump_dir)
+    wk_dump_bytes(g, log->options->dump_dir, ++log->stages_done, extension, data, bytes);
+}
+
 static void apply_backend_rules(wk_graph *g, const wk_target *target) {
   for (size_t i = 0; i < target->backend_count; i++) {
     if (target->backends[i]->rules) wk_rewrite(g, target->backends[i]->rules);
@@ -45,11 +52,12 @@ static wk_why_not lower_method(wk_graph *g, const wk_target *target, const wk_lo
                                stage_log *log) {
   wk_dequantise_for_each_use(g);
   apply_backend_rules(g, target);
-  wk_decompose_for(g, target);
+  wk_target fitted = wk_target_for(g, *target);
+  wk_decompose_for(g, &fitted);
   wk_compute_data_sizes(g);
   finish_stage(log, g, "decompose");
 
-  wk_why_not why_not = wk_delegate_to(g, target, lowering);
+  wk_why_not why_not = wk_delegate_to(g, &fitted, lowering);
   if (lowering->options->strict) wk_require_all_delegated(g->job, &why_not, target);
   wk_dequantise_loose_weights(g);
   wk_compute_all_sizes(g);
@@ -72,7 +80,7 @@ static wk_graph **functionalise(const wk_imports *imports, stage_log *log) {
 static void lower_and_emit(wk_graph *const *graphs, size_t count, const wk_target *target, stage_log *log,
                            const wk_sink *program, const wk_sink *weights) {
   wk_job *job = graphs[0]->job;
-  wk_lowering lowering = {wk_store_new(job), log->options};
+  wk_lowering lowering = {wk_store_new(job), log->options, dump_for_backend, log};
   wk_emitted_method *methods = WK_ARRAY(job, wk_emitted_method, count);
   for (size_t i = 0; i < count; i++)
     methods[i] = (wk_emitted_method){graphs[i], lower_method(graphs[i], target, &lowering, log)};

@@ -1,6 +1,7 @@
 #include "compiler/targets.h"
 
 #include "compiler/lowerings.h"
+#include "graph/quantised.h"
 
 static const struct {
   const char *name;
@@ -8,9 +9,8 @@ static const struct {
   bool stock_only;
 } targets[] = {
     {"cpu", &wk_cpu_lowering}, // the first is the default
-    {"portable", NULL, true},
-    {"reference", NULL},
-    {"example", &wk_example_lowering},
+    {"portable", NULL, true},    {"reference", NULL},
+    {"tosa", &wk_tosa_lowering}, {"example", &wk_example_lowering},
 };
 
 static size_t index_of(wk_job *job, const char *name) {
@@ -32,4 +32,14 @@ wk_target wk_find_target(wk_job *job, const char *names) {
     target.stock_only |= targets[i].stock_only;
     if (!*(at += length)) return target;
   }
+}
+
+static void note_quantise(void *found, wk_node *node) { *(bool *)found |= node->op == &wk_op_quantise; }
+
+wk_target wk_target_for(const wk_graph *g, wk_target target) {
+  bool is_quantised = false;
+  wk_each_node(&g->body, note_quantise, &is_quantised);
+  for (size_t i = 0; is_quantised && i < target.backend_count; i++)
+    if (target.backends[i]->once_quantised) target.backends[i] = target.backends[i]->once_quantised;
+  return target;
 }

@@ -14,3 +14,5 @@ typedef struct {
 
 // `names` is joined by commas; NULL means the default.
 wk_target wk_find_target(wk_job *job, const char *names);
+// The target with each backend's stand-in, if the method is quantised.
+wk_target wk_target_for(const wk_graph *g, wk_target target);

@@ -36,8 +36,15 @@ typedef struct {
   int input;
 } wk_update;
 
+// A compile spec: text that the file keeps beside a payload.
+typedef struct {
+  const char *key, *value;
+} wk_compile_spec;
+
 struct wk_delegate {
   const char *backend;
+  const char *id; // in the file, and so of the run side, if that is not the backend's name
+  WK_VEC(wk_compile_spec) specs;
   const void *payload; // stored aligned to 64
   size_t payload_bytes;
   size_t scratch_bytes; // at the planned sizes
@@ -48,10 +55,13 @@ struct wk_delegate {
 typedef struct {
   wk_store *store;
   const wick_compile_options *options; // never NULL, and of the current size
+  // Under --dump, writes a file that is named for the method and ends in `extension`. Else it does nothing.
+  void (*dump)(void *user, const wk_graph *g, const char *extension, const void *data, size_t bytes);
+  void *user;
 } wk_lowering;
 
 // Define one as `const wk_backend wk_NAME_lowering`, and name it in the list of targets.
-typedef struct {
+typedef struct wk_backend {
   const char *name; // as --target and its run side have it
   const wk_rule *rules; // applied before partitioning, and also before quantising; may be NULL
   // WICK_OK, or a reason that states what was found and what would be accepted.
@@ -64,6 +74,8 @@ typedef struct {
   // passes/quantise/quantise.h.
   wk_int8_wisher *wants_int8;
   bool packs_halves; // it stores float32 weights in 16 bits where that is exact, so float16 needs no cast
+  // Optional: decomposes, partitions and lowers in this one's place, in a method that has a quantise.
+  const struct wk_backend *once_quantised;
 } wk_backend;
 
 // Turns symbolic sizes into the slots of a size program over some arguments, such as a partition's inputs.

@@ -166,10 +166,16 @@ static int32_t delegate_index(plan_writer *p, const wk_delegate *delegate) {
   uint32_t segment = wk_add_blob_segment(&p->program->file, blob);
   wk_ref payload = WK_TABLE(p->w, WK_SCALAR_FIELD(WK_PTE_PAYLOAD_IS_SEGMENT, uint8_t, 1),
                             WK_SCALAR_FIELD(WK_PTE_PAYLOAD_INDEX, uint32_t, segment));
-  WK_PUSH(
-      p->job, p->delegates,
-      WK_TABLE(p->w, WK_STRING_FIELD(WK_PTE_DELEGATE_ID, delegate->backend),
-               WK_REF_FIELD(WK_PTE_DELEGATE_PAYLOAD, payload), WK_REFS_FIELD(WK_PTE_DELEGATE_SPECS, NULL, 0)));
+  wk_ref *specs = WK_ARRAY(p->job, wk_ref, delegate->specs.count);
+  for (size_t i = 0; i < delegate->specs.count; i++) {
+    const wk_compile_spec *spec = &delegate->specs.at[i];
+    specs[i] = WK_TABLE(p->w, WK_STRING_FIELD(WK_PTE_SPEC_KEY, spec->key),
+                        WK_VECTOR_FIELD(WK_PTE_SPEC_VALUE, spec->value, strlen(spec->value)));
+  }
+  WK_PUSH(p->job, p->delegates,
+          WK_TABLE(p->w, WK_STRING_FIELD(WK_PTE_DELEGATE_ID, delegate->id ? delegate->id : delegate->backend),
+                   WK_REF_FIELD(WK_PTE_DELEGATE_PAYLOAD, payload),
+                   WK_REFS_FIELD(WK_PTE_DELEGATE_SPECS, specs, delegate->specs.count)));
   return (int32_t)p->delegates.count - 1;
 }
 

@@ -48,6 +48,13 @@ wk_ref wk_put_vector(wk_flat_writer *w, const void *items, size_t count, size_t 
   return put_u32(w, count);
 }
 
+wk_ref wk_put_aligned_bytes(wk_flat_writer *w, const void *data, size_t bytes) {
+  put_bytes(w, data, bytes, LARGEST_SCALAR);
+  return put_u32(w, bytes);
+}
+
+const void *wk_items_of(const wk_flat_writer *w, wk_ref vector) { return address(w, vector) + 4; }
+
 wk_ref wk_put_refs(wk_flat_writer *w, const wk_ref *refs, size_t count) {
   for (size_t i = count; i-- > 0;) put_offset(w, refs[i]);
   return put_u32(w, count);

@@ -49,6 +49,8 @@ wk_ref wk_put_table(wk_flat_writer *w, const wk_field *fields, size_t count);
 wk_ref wk_put_string(wk_flat_writer *w, const char *text);
 wk_ref wk_put_strings(wk_flat_writer *w, const char *const *texts, size_t count); // NULL is written as ""
 wk_ref wk_put_vector(wk_flat_writer *w, const void *items, size_t count, size_t size);
+wk_ref wk_put_aligned_bytes(wk_flat_writer *w, const void *data, size_t bytes); // a vector, aligned to 8
+const void *wk_items_of(const wk_flat_writer *w, wk_ref vector); // until the next write
 wk_ref wk_put_refs(wk_flat_writer *w, const wk_ref *refs, size_t count);
 
 typedef struct {
