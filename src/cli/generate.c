@@ -69,6 +69,7 @@ typedef struct {
   wk_cli *cli;
   wick_conversation *conversation;
   wick_generate_options options;
+  bool at_terminal; // someone is typing the messages
   size_t printed; // bytes of this reply
 } session;
 
@@ -112,6 +113,10 @@ static bool answer(session *s, wk_str prompt) {
   catch_interrupts(false);
   wick_status status =
       wick_generate(s->conversation, prompt.at, prompt.length, &s->options, &reply, wk_job_error(job));
+  if (s->at_terminal && (status == WICK_BAD_INPUT || status == WICK_OUT_OF_RANGE)) {
+    wk_print_note(NULL, wk_job_error(job)->text);
+    return true;
+  }
   if (status != WICK_OK && s->printed > 0) putchar('\n');
   wk_check(job, status);
   if (s->cli->json) {
@@ -132,18 +137,18 @@ static void free_line(void *line) { free(*(char **)line); }
 // At a terminal, Ctrl-C ends a reply and the chat goes on. Between replies, it ends the chat.
 static void chat(session *s) {
   wk_job *job = s->cli->job;
-  bool at_terminal = isatty(STDIN_FILENO);
+  s->at_terminal = isatty(STDIN_FILENO);
   char **line = WK_NEW(job, char *);
   wk_defer(job, free_line, (void *)line);
   size_t capacity = 0;
   for (bool goes_on = true; goes_on;) {
-    if (at_terminal) interrupted = 0;
+    if (s->at_terminal) interrupted = 0;
     catch_interrupts(true);
-    if (at_terminal) fputs("> ", stderr);
+    if (s->at_terminal) fputs("> ", stderr);
     ssize_t got = interrupted ? -1 : getline(line, &capacity, stdin);
     if (got < 0 && ferror(stdin) && !interrupted)
       wk_stop(job, WICK_IO_FAILED, "cannot read the standard input: %s", strerror(errno));
-    if (got < 0 && at_terminal) fputs("\n", stderr);
+    if (got < 0 && s->at_terminal) fputs("\n", stderr);
     if (got < 0 || interrupted) return;
     wk_str message = {*line, (size_t)got};
     while (message.length > 0 &&

@@ -20,6 +20,8 @@ void wk_read_decoder(const wk_reader *r, json_object *component, const char *typ
   bool sees_tokens = d->bytes == WK_NO_BYTES && !d->fused;
   if (strcmp(type, "Replace") == 0 && sees_tokens && !d->metaspace.marker.at) {
     wk_read_replace(r, component, &d->replacements);
+    if (d->replacements.at[d->replacements.count - 1].pattern.regex)
+      wk_reject_unsupported(r, "a Regex in the decoder Replace");
   } else if (strcmp(type, "Metaspace") == 0 && sees_tokens && !d->metaspace.marker.at) {
     d->metaspace = wk_read_metaspace(r, component);
   } else if (strcmp(type, "ByteLevel") == 0 && sees_tokens) {

@@ -2,6 +2,9 @@
 
 enum { MAX_LITERAL_BYTES = 256 };
 
+// Digits, unlike the patterns, goes by Unicode 17.
+#define DIGIT "[\\p{N}\\x{11de0}-\\x{11de9}\\x{16ff4}-\\x{16ff6}]"
+
 static const char GPT2_WORDS[] =
     "'s|'t|'re|'ve|'m|'ll|'d| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+";
 
@@ -130,8 +133,7 @@ void wk_read_pre_tokeniser(const wk_reader *r, json_object *component, const cha
     add_metaspace(r, wk_read_metaspace(r, component), into);
   } else if (strcmp(type, "Digits") == 0) {
     wk_allow_keys(r, component, type, "type individual_digits");
-    add_isolating_split(r, wk_read_switch(r, component, "individual_digits", false) ? "\\p{N}" : "\\p{N}+",
-                        into);
+    add_isolating_split(r, wk_read_switch(r, component, "individual_digits", false) ? DIGIT : DIGIT "+", into);
   } else {
     wk_reject_unsupported(r, "the pre-tokeniser %s", type);
   }
