@@ -32,3 +32,11 @@ target_link_libraries(custom_op PRIVATE wick)
 # tests/runner is a project of its own. Compiling it here too gives it this build's warnings and linting.
 add_library(runner_main OBJECT ../runner/main.c)
 target_link_libraries(runner_main PRIVATE wick_internal)
+
+# tests/python/test_tokenizer.py and test_generate.py make tokenisers and models for these.
+add_executable(generate_example "${PROJECT_SOURCE_DIR}/examples/generate.c")
+target_link_libraries(generate_example PRIVATE wick)
+foreach(name tokenize_lines conversations)
+  add_executable(${name} ${name}.c)
+  target_link_libraries(${name} PRIVATE wick_test_support)
+endforeach()
