@@ -99,8 +99,9 @@ def test_winograd_in_each_form(tmp_path):
         for channels, columns, padding, batch, height, width in [
             (16, 21, 1, 1, 33, 46),
             (19, 40, (0, 2), 2, 13, 9),
-            (70, 33, 1, 1, 7, 8),
-            (131, 48, 1, 1, 2, 39),
+            (80, 33, 1, 1, 7, 8),
+            (144, 50, 1, 1, 13, 14),
+            (128, 48, 1, 1, 2, 39),
             (64, 64, 0, 5, 4, 4),
             (49, 40, 1, 3, 2, 90),
         ]
@@ -109,6 +110,35 @@ def test_winograd_in_each_form(tmp_path):
     steps = check_cases(cases, tmp_path)
     forms = {step.split("+")[0] for step in steps if "winograd" in step}
     assert forms == {f"winograd F({tile},3){how}" for tile in (2, 4) for how in ("", " in cache")}
+
+
+def test_narrow_groups_and_dilated_depthwise(tmp_path):
+    cases = [
+        (nn.Conv2d(groups * channels, groups * columns, 3, stride, 1, groups=groups), (2, groups * channels, 13, 18))
+        for groups, channels, columns in [(8, 4, 4), (5, 8, 8), (7, 3, 5), (3, 24, 24), (2, 32, 16), (11, 1, 2)]
+        for stride in (1, 2)
+    ]
+    cases.append((Residual(nn.Conv2d(24, 24, 3, padding=1, groups=3), then=nn.SiLU()), (1, 24, 16, 16)))
+    cases += [
+        (nn.Conv2d(19, 19, taps, 1, padding, dilation, groups=19), (1, 19, 14, width))
+        for taps, padding, dilation, width in [(3, 2, 2, 31), (5, 0, 3, 40), (3, 7, 6, 2), (3, 1, 4, 7)]
+    ]
+    assert sum("winograd" in step for step in check_cases(cases, tmp_path)) >= 5
+
+
+def test_dense_blocks_and_shuffles_spare_their_copies(tmp_path):
+    def dense(self, x):
+        features = [self.layers[0](x)]
+        for layer in self.layers[1:]:
+            features.append(layer(torch.cat(features, 1).relu()))
+        return self.last(torch.cat(features, 1).unflatten(1, (2, 16)).transpose(1, 2).flatten(1, 2))
+
+    layers = nn.ModuleList(nn.Conv2d(max(8, 8 * index), 8, 1) for index in range(4))
+    model = Function(dense, layers=layers, last=nn.Conv2d(32, 8, 1))
+    calls = [[torch.randn(2, 8, height, 5)] for height in (6, 3)]
+    steps = steps_of(check_everywhere(model, calls, tmp_path, [{2: Dim("height", min=2, max=9)}]))
+    assert "cat" not in steps
+    assert steps.count("copy to channels last") == 1  # the input's
 
 
 def test_small_keeps_filters_at_their_own_size(tmp_path):

@@ -191,8 +191,9 @@ typedef struct {
 } wk_cpu_filter;
 enum { WK_CPU_MAX_DEPTHWISE_TAPS = 64 }; // down
 
-// winograd: (image, panels [ceil(N / 16), depth, 16], bias, residual? like y) -> image y, for a 3 by 3 filter
-// of stride 1. Tiles of `tile` by `tile` outputs take (tile + 2)^2 products each, one for each point.
+// winograd: (image, panels [groups, ceil(N / 16), depth, 16], bias, residual? like y) -> image y, for a 3 by 3
+// filter of stride 1, where N and channels are those of one group. Tiles of `tile` by `tile` outputs take
+// (tile + 2)^2 products each, one for each point.
 // Along an axis, a filter g becomes g0 + g1 p + g2 p^2 at each point p, and last g2. The points are 0, 1 and -1
 // for a tile of 2, and 0, 1 / sqrt(2), its negative, sqrt(2) and its negative for a tile of 4.
 typedef struct {

@@ -55,7 +55,7 @@ void wk_cpu_fuse_band(wk_cpu_lowerer *l, wk_cpu_group *group, wk_cpu_layer *laye
   const wk_dim *wide = middle.x->type.size;
   int64_t repeated = wk_cpu_reach(&middle.filter.down, 0);
   if (!last || last->in[0] != middle.epilogue.result || !wk_cpu_is_pointwise(last) ||
-      wk_dim_example(l->sym, wide[0]) * wk_dim_example(l->sym, wide[2]) < LEAST_ROWS_PER_REPEAT * repeated)
+      wk_dim_example(l->sym, wide[2]) < LEAST_ROWS_PER_REPEAT * repeated)
     return;
   layers[LAST] = wk_cpu_layer_of(l, last);
   wk_cpu_take_layer(l, group, &layers[LAST]);
@@ -74,7 +74,7 @@ void wk_cpu_lower_band(wk_cpu_lowerer *l, const wk_cpu_layer *layers) {
   for (int i = 0; i < WK_CPU_BAND_LAYERS; i++) {
     const wk_node *n = layers[i].node;
     bool has_weights = n && n->op == &wk_op_convolution;
-    views[1 + 2 * i] = has_weights ? wk_cpu_without(wk_cpu_layer_panels(l, n), 0) : WK_CPU_NO_VIEW;
+    views[1 + 2 * i] = has_weights ? wk_cpu_layer_panels(l, n) : WK_CPU_NO_VIEW;
     views[2 + 2 * i] = has_weights ? wk_cpu_layer_bias(l, n) : WK_CPU_NO_VIEW;
     if (n)
       name = wk_printf(l->job, "%s%s%s", name, i ? " > " : "",

@@ -95,13 +95,16 @@ static wk_cpu_walk all_taps(const wk_type *weight, int from_last) {
   return dim < 2 ? WK_CPU_ONCE : (wk_cpu_walk){dim, weight->size[dim], 0, 1};
 }
 
+static wk_cpu_view panels_of(wk_cpu_lowerer *l, wk_val weight, int64_t groups) {
+  const wk_type *type = &weight->type;
+  int64_t columns = type->size[0] / groups;
+  wk_cpu_matrices matrices = {
+      {0, groups, 0, columns}, {0, columns, 0, 1}, {all_taps(type, 1), all_taps(type, 0), {1, type->size[1], 0, 1}}};
+  return wk_cpu_panels(l, weight, matrices);
+}
+
 wk_cpu_view wk_cpu_layer_panels(wk_cpu_lowerer *l, const wk_node *n) {
-  const wk_type *weight = &n->in[WEIGHT]->type;
-  int64_t groups = wk_cpu_is_depthwise(n) ? 1 : n->in[GROUPS]->i, columns = weight->size[0] / groups;
-  wk_cpu_matrices matrices = {{0, groups, 0, columns},
-                              {0, columns, 0, 1},
-                              {all_taps(weight, 1), all_taps(weight, 0), {1, weight->size[1], 0, 1}}};
-  return wk_cpu_panels(l, n->in[WEIGHT], matrices);
+  return wk_cpu_without(panels_of(l, n->in[WEIGHT], 1), 0);
 }
 
 wk_cpu_view wk_cpu_layer_bias(wk_cpu_lowerer *l, const wk_node *n) {
@@ -124,6 +127,40 @@ static wk_cpu_view with_padded_rows(wk_cpu_lowerer *l, const wk_cpu_layer *layer
   return padded;
 }
 
+typedef struct {
+  wk_cpu_view x, bias, residual, y;
+} operands;
+
+static void add_product(wk_cpu_lowerer *l, const wk_cpu_layer *layer, const wk_cpu_filter *f, wk_val weight,
+                        int64_t groups, const operands *o) {
+  if (wk_cpu_try_winograd(l, weight, f, layer->epilogue.suffix,
+                          (wk_cpu_view[]){o->x, WK_CPU_NO_VIEW, o->bias, o->residual, o->y}))
+    return;
+  wk_cpu_view panels = panels_of(l, weight, groups), gate = wk_cpu_view_of(l, layer->gate);
+  if (layer->gate) gate = wk_cpu_as_rows(l, gate, &WK_CPU_FLOATS(gate.type.size[0], gate.type.size[1]));
+  WK_CPU_STEP(l, convolution, wk_cpu_layer_name(l->job, layer), f, o->x, panels, o->bias, o->residual, gate, o->y);
+}
+
+static wk_cpu_view some_groups(wk_symbols *sym, wk_cpu_view view, int64_t width, int64_t first, int64_t count) {
+  if (view.buffer == WK_CPU_ABSENT) return view;
+  return wk_cpu_sliced(sym, view, view.type.rank - 1, first * width, count * width, 1);
+}
+
+// Groups that are left over make a second step.
+static void add_merged_products(wk_cpu_lowerer *l, const wk_cpu_layer *layer, const wk_cpu_filter *f,
+                                int64_t merged, const operands *o) {
+  wk_val weight = layer->node->in[WEIGHT];
+  int64_t groups = layer->node->in[GROUPS]->i, columns = weight->type.size[0] / groups;
+  for (int64_t first = 0, count; first < groups; first += count, merged = groups - first) {
+    count = (groups - first) / merged * merged;
+    operands part = {some_groups(l->sym, o->x, weight->type.size[1], first, count),
+                     some_groups(l->sym, o->bias, columns, first, count),
+                     some_groups(l->sym, o->residual, columns, first, count),
+                     some_groups(l->sym, o->y, columns, first, count)};
+    add_product(l, layer, f, wk_cpu_merged_filters(l, weight, groups, first, count, merged), count / merged, &part);
+  }
+}
+
 static void lower_plain(wk_cpu_lowerer *l, const wk_cpu_layer *layer) {
   const wk_node *n = layer->node;
   const wk_cpu_epilogue *e = &layer->epilogue;
@@ -132,15 +169,15 @@ static void lower_plain(wk_cpu_lowerer *l, const wk_cpu_layer *layer) {
   wk_cpu_view x = few ? with_padded_rows(l, layer, &f.across) : wk_cpu_image_of(l, layer->x);
   wk_cpu_view bias = wk_cpu_layer_bias(l, n), residual = wk_cpu_image_of(l, e->residual);
   wk_cpu_view y = wk_cpu_new_image(l, e->result);
-  if (n->in[GROUPS]->i == 1 &&
-      wk_cpu_try_winograd(l, n->in[WEIGHT], &f, e->suffix, (wk_cpu_view[]){x, x, bias, residual, y}))
-    return;
-  wk_cpu_view panels = wk_cpu_layer_panels(l, n), gate = wk_cpu_view_of(l, layer->gate);
-  if (layer->gate) gate = wk_cpu_as_rows(l, gate, &WK_CPU_FLOATS(gate.type.size[0], gate.type.size[1]));
-  if (wk_cpu_is_depthwise(n))
-    WK_CPU_STEP(l, depthwise, wk_cpu_layer_name(l->job, layer), &f, x, wk_cpu_without(panels, 0), bias, y);
-  else
-    WK_CPU_STEP(l, convolution, wk_cpu_layer_name(l->job, layer), &f, x, panels, bias, residual, gate, y);
+  int64_t groups = n->in[GROUPS]->i, merged = wk_cpu_groups_to_merge(n->in[WEIGHT], groups);
+  if (wk_cpu_is_depthwise(n)) {
+    wk_cpu_view panels = wk_cpu_layer_panels(l, n);
+    WK_CPU_STEP(l, depthwise, wk_cpu_layer_name(l->job, layer), &f, x, panels, bias, y);
+  } else if (merged > 1) {
+    add_merged_products(l, layer, &f, merged, &(operands){x, bias, residual, y});
+  } else {
+    add_product(l, layer, &f, n->in[WEIGHT], groups, &(operands){x, bias, residual, y});
+  }
 }
 
 // Outputs `phase`, `phase` + stride, ... of a transposed convolution are a plain one, by every stride-th tap in

@@ -59,24 +59,45 @@ static gathering *start_gathering(wk_cpu_lowerer *l, const wk_node *cat, wk_cpu_
   return g;
 }
 
+// The longest is chosen, since the others are often runs of its parts, as in DenseNet.
 wk_cpu_view wk_cpu_place_in_cat(wk_cpu_lowerer *l, wk_val v, const int *order) {
-  const wk_node *const *users;
-  for (size_t i = 0, count = wk_cpu_users(l, v, &users); i < count; i++) {
-    const wk_node *cat = users[i];
-    const wk_cpu_group *group = wk_cpu_group_of(l, cat);
-    if (cat->op != &wk_op_cat || group->family != &wk_cpu_joins) continue;
-    const gathering *g =
-        group->detail ? group->detail : start_gathering(l, cat, wk_cpu_new(l, &cat->out[0]->type, order));
-    int dim = wk_cpu_dim(cat->in[DIM], v->type.rank);
-    const wk_dim *start = wk_map_get(&g->positions, &v->id, sizeof v->id);
-    return wk_cpu_sliced(l->sym, g->view, dim, *start, v->type.size[dim], 1);
+  const wk_node *const *users, *cat = NULL;
+  for (size_t i = 0, count = wk_cpu_users(l, v, &users); i < count; i++)
+    if (users[i]->op == &wk_op_cat && wk_cpu_group_of(l, users[i])->family == &wk_cpu_joins &&
+        (!cat || users[i]->in[X]->count > cat->in[X]->count))
+      cat = users[i];
+  if (!cat) return WK_CPU_NO_VIEW;
+  const gathering *g = wk_cpu_group_of(l, cat)->detail;
+  if (!g) g = start_gathering(l, cat, wk_cpu_new(l, &cat->out[0]->type, order));
+  int dim = wk_cpu_dim(cat->in[DIM], v->type.rank);
+  const wk_dim *start = wk_map_get(&g->positions, &v->id, sizeof v->id);
+  return wk_cpu_sliced(l->sym, g->view, dim, *start, v->type.size[dim], 1);
+}
+
+static bool is_at(const wk_cpu_view *part, const wk_cpu_view *place) {
+  return part->buffer == place->buffer && part->offset == place->offset &&
+         memcmp(part->stride, place->stride, (size_t)part->type.rank * sizeof *part->stride) == 0;
+}
+
+// Binds the result to its parts, if they lie one after another in scratch.
+static bool find_joined(wk_cpu_lowerer *l, const wk_node *n, int dim) {
+  wk_val parts = n->in[X];
+  wk_cpu_view whole = wk_cpu_view_of(l, parts->item[0]), place = whole;
+  if (l->buffers.at[whole.buffer].place != WK_CPU_IN_SCRATCH) return false;
+  for (int i = 0; i < parts->count; i++) {
+    wk_cpu_view part = wk_cpu_view_of(l, parts->item[i]);
+    if (!is_at(&part, &place)) return false;
+    place = wk_cpu_sliced(l->sym, place, dim, part.type.size[dim], 1, 1);
   }
-  return WK_CPU_NO_VIEW;
+  whole.type.size[dim] = n->out[0]->type.size[dim];
+  wk_cpu_bind(l, n->out[0], whole);
+  return true;
 }
 
 static void lower_cat(wk_cpu_lowerer *l, const wk_node *n) {
   wk_val parts = n->in[X], largest = parts->item[0];
   int dim = wk_cpu_dim(n->in[DIM], n->out[0]->type.rank);
+  if (find_joined(l, n, dim)) return;
   for (int i = 1; i < parts->count; i++)
     if (wk_dim_planned(l->sym, parts->item[i]->type.size[dim]) >
         wk_dim_planned(l->sym, largest->type.size[dim]))
@@ -86,8 +107,7 @@ static void lower_cat(wk_cpu_lowerer *l, const wk_node *n) {
   for (int i = 0; i < parts->count; i++) {
     wk_cpu_view part = wk_cpu_view_of(l, parts->item[i]);
     wk_cpu_view place = wk_cpu_sliced(l->sym, g->view, dim, g->starts[i], part.type.size[dim], 1);
-    if (part.buffer != place.buffer || part.offset != place.offset ||
-        memcmp(part.stride, place.stride, (size_t)part.type.rank * sizeof *part.stride) != 0)
+    if (!is_at(&part, &place))
       wk_cpu_copy(l, "cat", part, place);
   }
   wk_cpu_bind(l, n->out[0], g->view);

@@ -19,7 +19,7 @@ bool wk_cpu_is_depthwise(const wk_node *n);
 bool wk_cpu_is_pointwise(const wk_node *n);
 bool wk_cpu_has_few_channels(const wk_node *n);
 wk_cpu_layer wk_cpu_layer_of(wk_cpu_lowerer *l, const wk_node *n); // without its epilogue
-wk_cpu_view wk_cpu_layer_panels(wk_cpu_lowerer *l, const wk_node *n);
+wk_cpu_view wk_cpu_layer_panels(wk_cpu_lowerer *l, const wk_node *n); // of one group, or depthwise
 wk_cpu_view wk_cpu_layer_bias(wk_cpu_lowerer *l, const wk_node *n);
 // Joins the layer's nodes to the group, and finds its epilogue.
 void wk_cpu_take_layer(wk_cpu_lowerer *l, wk_cpu_group *group, wk_cpu_layer *layer);
@@ -28,8 +28,13 @@ const char *wk_cpu_layer_name(wk_job *job, const wk_cpu_layer *layer);
 // Counting from the last: a 1-d pool has only the axis across (pool.c).
 wk_cpu_axis wk_cpu_pool_axis(const wk_node *n, int from_last);
 
-// Adds a Winograd step for a convolution of one group, if that is cheaper (winograd.c). `views` holds the
-// image, a place for the panels, the bias, the residual and the result.
+// How many neighbouring groups are better run as one, and the filters of `count` groups so merged (grouped.c).
+int64_t wk_cpu_groups_to_merge(wk_val weight, int64_t groups);
+wk_val wk_cpu_merged_filters(wk_cpu_lowerer *l, wk_val weight, int64_t groups, int64_t first, int64_t count,
+                             int64_t merged);
+
+// Adds a Winograd step for a convolution, if that is cheaper (winograd.c). `views` holds the image, a place for
+// the panels, the bias, the residual and the result.
 bool wk_cpu_try_winograd(wk_cpu_lowerer *l, wk_val weight, const wk_cpu_filter *filter, const char *suffix,
                          wk_cpu_view *views);
 

@@ -115,6 +115,28 @@ wk_cpu_view wk_cpu_reshaped(wk_cpu_lowerer *l, wk_cpu_view view, const wk_type *
   return wk_cpu_reshaped(l, wk_cpu_made_dense(l, view), shape);
 }
 
+static const int *channels_last(int rank) {
+  static const int orders[][4] = {{0, 2, 1}, {0, 2, 3, 1}};
+  return orders[rank - 3];
+}
+
+wk_cpu_view wk_cpu_reshaped_image(wk_cpu_lowerer *l, wk_cpu_view view, const wk_type *shape) {
+  wk_cpu_view image = {.type = *shape}, parts = {.type = view.type};
+  if (shape->rank != 4 || view.type.rank == 0 || wk_cpu_is_dense(l->sym, &view) || restride(l->sym, &view, &image))
+    return wk_cpu_reshaped(l, view, shape);
+  wk_type pixels = wk_cpu_permuted(image, channels_last(4)).type;
+  image = wk_cpu_unpermuted(wk_cpu_dense_view(l->sym, WK_CPU_ABSENT, &pixels), channels_last(4));
+  int order[WK_MAX_RANK];
+  wk_cpu_order_of(l->sym, &view, order);
+  if (!restride(l->sym, &image, &parts) ||
+      typical_stride(l->sym, &parts, order[view.type.rank - 1]) >= wk_dim_planned(l->sym, shape->size[1]))
+    return wk_cpu_reshaped(l, view, shape);
+  image = wk_cpu_new(l, shape, channels_last(4));
+  parts.buffer = image.buffer;
+  wk_cpu_copy(l, "copy", view, parts);
+  return image;
+}
+
 static bool has_rows(const wk_cpu_view *view) {
   int last = view->type.rank - 1;
   return view->type.size[last] == 1 || view->stride[last] == 1;
@@ -130,11 +152,6 @@ wk_cpu_view wk_cpu_as_matrix(wk_cpu_lowerer *l, wk_cpu_view view) {
   int last = view.type.rank - 1;
   return wk_cpu_as_rows(l, view,
                         &WK_CPU_FLOATS(wk_cpu_product(l->sym, &view.type, 0, last), view.type.size[last]));
-}
-
-static const int *channels_last(int rank) {
-  static const int orders[][4] = {{0, 2, 1}, {0, 2, 3, 1}};
-  return orders[rank - 3];
 }
 
 wk_cpu_view wk_cpu_as_image(wk_cpu_view view) {

@@ -138,6 +138,8 @@ wk_cpu_view wk_cpu_stretched(wk_symbols *sym, wk_cpu_view view, const wk_type *s
 // These add a copy if the strides do not allow what is asked.
 wk_cpu_view wk_cpu_made_dense(wk_cpu_lowerer *l, wk_cpu_view view);
 wk_cpu_view wk_cpu_reshaped(wk_cpu_lowerer *l, wk_cpu_view view, const wk_type *shape);
+// The same, but a copy is channels-last if the innermost dimension becomes channels, as in a channel shuffle.
+wk_cpu_view wk_cpu_reshaped_image(wk_cpu_lowerer *l, wk_cpu_view view, const wk_type *shape);
 wk_cpu_view wk_cpu_as_rows(wk_cpu_lowerer *l, wk_cpu_view view,
                            const wk_type *shape); // with a last stride of 1
 wk_cpu_view wk_cpu_as_matrix(wk_cpu_lowerer *l, wk_cpu_view view); // rows of its last dimension

@@ -55,7 +55,7 @@ wk_cpu_view wk_cpu_place_in(wk_symbols *sym, wk_cpu_view x, const wk_val *place,
 static wk_cpu_view viewed(wk_cpu_lowerer *l, const wk_node *n, wk_cpu_view x) {
   const wk_type *type = &n->out[0]->type;
   if (n->op == &wk_op_clone) return x;
-  if (n->op == &wk_op_view) return wk_cpu_reshaped(l, x, type);
+  if (n->op == &wk_op_view) return wk_cpu_reshaped_image(l, x, type);
   if (n->op == &wk_op_expand) return wk_cpu_stretched(l->sym, x, type);
   if (n->op == &wk_op_permute) {
     int order[WK_MAX_RANK];

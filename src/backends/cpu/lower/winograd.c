@@ -4,11 +4,12 @@
 #include "backends/cpu/lower/layer.h"
 #include "graph/constant.h"
 
-enum { PANELS = 1, Y = 4 };
+enum { X, PANELS, Y = 4 };
 enum { MAX_SIDE = 6 };
 
 typedef struct {
   wk_val weight;
+  int64_t groups;
   int tile;
 } transforming;
 
@@ -37,27 +38,30 @@ static void transform_filters(wk_job *job, const void *user, void *to) {
   const transforming *t = user;
   wk_elements elements = wk_read_constant(job, t->weight);
   const wk_tensor *w = &elements.tensor;
-  int64_t columns = w->type.size[0], point_stride = w->type.size[1] * WK_CPU_PANEL;
-  for (int64_t first = 0; first < columns; first += WK_CPU_PANEL) {
-    float *panel = (float *)to + first / WK_CPU_PANEL * point_stride * (t->tile + 2) * (t->tile + 2);
-    for (int64_t k = 0; k < w->type.size[1]; k++)
-      for (int64_t n = first; n < columns && n < first + WK_CPU_PANEL; n++)
-        transform_filter(t->tile, (const float *)w->data + n * w->stride[0] + k * w->stride[1], &w->stride[2],
-                         panel + k * WK_CPU_PANEL + n - first, point_stride);
-  }
+  int64_t columns = w->type.size[0] / t->groups, point_stride = w->type.size[1] * WK_CPU_PANEL;
+  float *panel = to;
+  for (int64_t end = columns; end <= w->type.size[0]; end += columns)
+    for (int64_t first = end - columns; first < end; first += WK_CPU_PANEL) {
+      for (int64_t k = 0; k < w->type.size[1]; k++)
+        for (int64_t n = first; n < end && n < first + WK_CPU_PANEL; n++)
+          transform_filter(t->tile, (const float *)w->data + n * w->stride[0] + k * w->stride[1], &w->stride[2],
+                           panel + k * WK_CPU_PANEL + n - first, point_stride);
+      panel += point_stride * (t->tile + 2) * (t->tile + 2);
+    }
   wk_release_constant(job, &elements);
 }
 
-static wk_cpu_view panels_for(wk_cpu_lowerer *l, wk_val weight, const wk_cpu_tiling *p) {
-  const wk_dim *size = weight->type.size;
+static wk_cpu_view panels_for(wk_cpu_lowerer *l, wk_val weight, int64_t groups, const wk_cpu_tiling *p) {
+  int64_t columns = weight->type.size[0] / groups, channels = weight->type.size[1];
   if (!p->transformed) {
-    wk_cpu_matrices plain = {WK_CPU_ONCE, {0, size[0], 0, 1}, {{1, size[1], 0, 1}, {2, 3, 0, 1}, {3, 3, 0, 1}}};
-    return wk_cpu_without(wk_cpu_panels(l, weight, plain), 0);
+    wk_cpu_matrices plain = {
+        {0, groups, 0, columns}, {0, columns, 0, 1}, {{1, channels, 0, 1}, {2, 3, 0, 1}, {3, 3, 0, 1}}};
+    return wk_cpu_panels(l, weight, plain);
   }
-  wk_type type = WK_CPU_FLOATS(wk_dim_div_up(NULL, size[0], WK_CPU_PANEL),
-                               size[1] * (p->tile + 2) * (p->tile + 2), WK_CPU_PANEL);
-  int64_t identity[] = {(intptr_t)wk_constant_identity(weight), WK_CPU_STEP_winograd, p->tile};
-  transforming *t = wk_duplicate(l->job, &(transforming){weight, (int)p->tile}, sizeof *t);
+  wk_type type = WK_CPU_FLOATS(groups, wk_dim_div_up(NULL, columns, WK_CPU_PANEL),
+                               channels * (p->tile + 2) * (p->tile + 2), WK_CPU_PANEL);
+  int64_t identity[] = {(intptr_t)wk_constant_identity(weight), WK_CPU_STEP_winograd, p->tile, groups};
+  transforming *t = wk_duplicate(l->job, &(transforming){weight, groups, (int)p->tile}, sizeof *t);
   return wk_cpu_store(l, &type, (wk_blob){wk_type_bytes(&type), transform_filters, t}, identity,
                       sizeof identity);
 }
@@ -71,7 +75,10 @@ typedef struct {
 } measures;
 
 // Costs are rough cycles of one core with 8 lanes, for each 16 filters of one channel: one row of a panel.
-static double direct_cost(const measures *m) { return 10 * m->images * m->height * m->width; }
+static double direct_cost(const measures *m) {
+  const double to_find_taps = 1300; // of a pixel, shared by its filters
+  return (10 + to_find_taps / (m->channels * m->columns)) * m->images * m->height * m->width;
+}
 
 static double winograd_cost(const measures *m, const wk_cpu_tiling *p) {
   const double from_memory = 13, to_transform = 7, tiles_in_block = 40; // for a row of a panel, at one point
@@ -90,8 +97,9 @@ bool wk_cpu_try_winograd(wk_cpu_lowerer *l, wk_val weight, const wk_cpu_filter *
   if (!is_plain(&filter->down) || !is_plain(&filter->across) || channels < WK_CPU_PANEL ||
       channels > WK_CPU_MAX_WINOGRAD_CHANNELS)
     return false;
+  int64_t groups = wk_dim_example(l->sym, views[X].type.size[CHANNELS]) / channels, columns = size[CHANNELS] / groups;
   measures m = {(double)wk_dim_example(l->sym, size[BATCH]), (double)wk_dim_example(l->sym, size[HEIGHT]),
-                (double)wk_dim_example(l->sym, size[WIDTH]), (double)channels, (double)size[CHANNELS]};
+                (double)wk_dim_example(l->sym, size[WIDTH]), (double)channels, (double)columns};
   wk_cpu_tiling best = {0};
   double least = 0.9 * direct_cost(&m); // it rounds a little worse, so it must be clearly faster
   for (uint32_t tile = 2; tile <= 4; tile += 2)
@@ -103,7 +111,7 @@ bool wk_cpu_try_winograd(wk_cpu_lowerer *l, wk_val weight, const wk_cpu_filter *
       best = way;
     }
   if (best.tile == 0) return false;
-  views[PANELS] = panels_for(l, weight, &best);
+  views[PANELS] = panels_for(l, weight, groups, &best);
   const char *name = wk_printf(l->job, "winograd F(%u,3)%s%s", (unsigned)best.tile,
                                best.transformed ? "" : " in cache", suffix);
   wk_cpu_add_step(l, WK_CPU_STEP_winograd, name, views, Y, 1, &best, sizeof best);

@@ -210,6 +210,13 @@ static uint64_t flops(const wk_cpu_call *c) {
           (uint64_t)wk_cpu_leading_count(c->out, 3) * (uint64_t)each);
 }
 
+// All the channels of a small, deep image would leave room in the ring for too few pixels.
+static int64_t least_slices(const chain *ch) {
+  const int64_t *size = ch->call->out->type.size;
+  int64_t rows = wk_cpu_min(size[HEIGHT], PIXELS_AT_ONCE / size[WIDTH]);
+  return rows > 1 && !ch->p->staged ? wk_cpu_div_up(floats_for(ch, ch->channels, rows), RING_FLOATS) : 1;
+}
+
 // Bands repeat the rows at their edges, so a short image is cut by channels instead, where it can be.
 static void share_out(chain *ch, double cycles) {
   const wk_cpu_call *c = ch->call;
@@ -218,8 +225,8 @@ static void share_out(chain *ch, double cycles) {
           lines = wk_cpu_leading_count(c->out, 2);
   int64_t cheap = c->out->type.size[BATCH] * wk_cpu_max(1, ch->pixels.height / (ROWS_PER_REPEAT * repeated));
   int64_t grains = has_last(c) ? 1 : wk_cpu_div_up(ch->channels, COLUMN_GRAIN);
-  ch->slices = cheap >= threads ? 1 : wk_cpu_min(tasks, grains);
-  ch->bands = ch->slices >= threads
+  ch->slices = wk_cpu_min(grains, cheap >= threads ? least_slices(ch) : wk_cpu_round_up(least_slices(ch), tasks));
+  ch->bands = cheap < threads && ch->slices >= threads
                   ? 1
                   : wk_cpu_max(wk_cpu_min(tasks, cheap / threads * threads), threads / ch->slices);
   ch->bands = wk_cpu_min(ch->bands, lines);

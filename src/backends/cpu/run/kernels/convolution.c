@@ -11,9 +11,9 @@ static bool is_gate(const wk_tensor *gate, const wk_cpu_call *c) {
 
 static bool accepts(const wk_cpu_call *c) {
   const wk_tensor *x = &c->in[X], *panels = &c->in[PANELS], *y = c->out;
-  if (!wk_cpu_are_images(x, y) || !wk_cpu_is_filter(c->params) || panels->type.rank != 4) return false;
-  int64_t groups = panels->type.size[0], depth;
-  return groups > 0 && x->type.size[CHANNELS] % groups == 0 && y->type.size[CHANNELS] % groups == 0 &&
+  if (!wk_cpu_are_images(x, y) || !wk_cpu_is_filter(c->params)) return false;
+  int64_t groups = wk_cpu_groups_of(x, panels, y), depth;
+  return groups > 0 &&
          !__builtin_mul_overflow(wk_cpu_taps(c->params), x->type.size[CHANNELS] / groups, &depth) &&
          wk_cpu_is_panels(panels, 4, depth, y->type.size[CHANNELS] / groups) &&
          wk_cpu_is_absent_or_holds(&c->in[BIAS], y->type.size[CHANNELS]) &&

@@ -91,6 +91,26 @@ static void plain_row(const wk_cpu_depthwise_line *l, int64_t channel) {
   }
 }
 
+// Every `dilation`th output, from `phase` on, is an undilated filter's over every `dilation`th input.
+static void dilated_row(void (*row)(const wk_cpu_depthwise_line *l), const wk_cpu_depthwise_line *whole) {
+  const int64_t dilation = whole->filter->across.dilation;
+  wk_cpu_filter f = *whole->filter;
+  wk_cpu_depthwise_line l = *whole;
+  f.across.dilation = 1;
+  l.filter = &f;
+  l.stride *= dilation;
+  l.y_stride *= dilation;
+  for (int64_t phase = 0; phase < dilation && phase < whole->y_width; phase++, l.y += whole->y_stride) {
+    int64_t start = wk_cpu_tap_at(&whole->filter->across, phase, 0), first = (start % dilation + dilation) % dilation;
+    f.across.padding = (int32_t)((first - start) / dilation);
+    l.width = wk_cpu_div_up(whole->width - first, dilation);
+    l.y_width = wk_cpu_div_up(whole->y_width - phase, dilation);
+    for (int down = 0; down < f.down.taps; down++)
+      l.rows[down] = whole->rows[down] && l.width > 0 ? whole->rows[down] + first * whole->stride : NULL;
+    row(&l);
+  }
+}
+
 void wk_cpu_depthwise_row(const wk_cpu_depthwise_line *line) {
 #define ENTRY(taps, stride) {taps, stride, row_##taps##_##stride},
   static const struct {
@@ -100,9 +120,13 @@ void wk_cpu_depthwise_row(const wk_cpu_depthwise_line *line) {
   const wk_cpu_axis *across = &line->filter->across;
   int64_t done = 0;
   for (size_t i = 0; i < WK_COUNT(unrolled); i++) {
-    if (across->taps != unrolled[i].taps || across->stride != unrolled[i].stride || across->dilation != 1)
+    if (across->taps != unrolled[i].taps || across->stride != unrolled[i].stride ||
+        (across->dilation > 1 && across->stride > 1))
       continue;
-    unrolled[i].row(line);
+    if (across->dilation > 1)
+      dilated_row(unrolled[i].row, line);
+    else
+      unrolled[i].row(line);
     done = line->channels / VL * VL;
   }
   plain_row(line, done);

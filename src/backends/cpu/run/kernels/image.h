@@ -9,6 +9,12 @@ static inline bool wk_cpu_are_images(const wk_tensor *x, const wk_tensor *y) {
   return wk_cpu_is_rows(x, 4) && wk_cpu_is_rows(y, 4) && x->type.size[BATCH] == y->type.size[BATCH];
 }
 
+// How many groups the panels have, or 0 if that does not divide the channels of both images.
+static inline int64_t wk_cpu_groups_of(const wk_tensor *x, const wk_tensor *panels, const wk_tensor *y) {
+  int64_t groups = panels->type.rank == 4 ? panels->type.size[0] : 0;
+  return groups > 0 && x->type.size[CHANNELS] % groups == 0 && y->type.size[CHANNELS] % groups == 0 ? groups : 0;
+}
+
 static inline bool wk_cpu_is_filter(const wk_cpu_filter *f) {
   return wk_cpu_is_axis(&f->down) && wk_cpu_is_axis(&f->across) && wk_cpu_is_activation(&f->activation);
 }

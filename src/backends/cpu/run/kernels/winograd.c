@@ -15,14 +15,16 @@ enum {
 typedef struct {
   const wk_cpu_call *call;
   const wk_cpu_tiling *p;
-  int64_t points, channels, tiles_down, tiles_across, tiles;
-  int64_t blocks, groups; // of tiles, and of COLUMN_GRAIN output channels
+  int64_t groups, channels, columns; // the last two of one group
+  int64_t points, tiles_down, tiles_across, tiles;
+  int64_t blocks, grains; // of tiles, and of COLUMN_GRAIN columns
   int64_t input_stride, product_stride; // from one point to the next, in the workspace
-  int64_t *held; // for each thread, 1 + the block that its workspace holds
+  int64_t *held; // for each thread, 1 + which group of which block its workspace holds
 } layer;
 
 typedef struct {
   int64_t first, count; // tiles
+  int64_t group;
   float *zeros, *products, *inputs;
 } block;
 
@@ -53,7 +55,7 @@ WK_INLINE void transform_inputs(int tile, const layer *l, const block *b) {
     for (int i = 0; i < side; i++) {
       int64_t row = at.row + i - l->p->filter.down.padding, column = at.column - l->p->filter.across.padding;
       const float *line =
-          wk_cpu_is_inside(row, x->type.size[HEIGHT]) ? wk_cpu_image_row(x, at.image, row) : NULL;
+          wk_cpu_is_inside(row, x->type.size[HEIGHT]) ? wk_cpu_image_row(x, at.image, row) + b->group * channels : NULL;
       for (int j = 0; j < side; j++, column++)
         pixels[i][j] =
             line && wk_cpu_is_inside(column, x->type.size[WIDTH]) ? line + column * x->stride[WIDTH] : b->zeros;
@@ -161,15 +163,16 @@ static void run_tasks(const void *user, int64_t begin, int64_t end, float *works
   block b = {.zeros = workspace, .products = workspace + WK_CPU_MAX_WINOGRAD_CHANNELS};
   b.inputs = b.products + l->points * l->product_stride;
   for (int64_t task = begin; task < end; task++) {
-    int64_t index = task / l->groups, first = task % l->groups * COLUMN_GRAIN;
-    int64_t columns = wk_cpu_min(COLUMN_GRAIN, l->call->out->type.size[CHANNELS] - first);
-    b.first = wk_cpu_cut(l->tiles, l->blocks, index);
-    b.count = wk_cpu_cut(l->tiles, l->blocks, index + 1) - b.first;
+    int64_t index = task / l->grains, first = task % l->grains * COLUMN_GRAIN;
+    int64_t columns = wk_cpu_min(COLUMN_GRAIN, l->columns - first);
+    b.group = index % l->groups;
+    b.first = wk_cpu_cut(l->tiles, l->blocks, index / l->groups);
+    b.count = wk_cpu_cut(l->tiles, l->blocks, index / l->groups + 1) - b.first;
     if (*held == 0) memset(b.zeros, 0, (size_t)wk_cpu_max(l->channels, COLUMN_GRAIN) * sizeof(float));
     if (*held != 1 + index) transforms_of(l)->inputs(l, &b);
     *held = 1 + index;
-    multiply_points(l, &b, (const float *)panels->data + first * panels->type.size[1], columns);
-    transforms_of(l)->outputs(l, &b, first, columns);
+    multiply_points(l, &b, (const float *)panels->data + b.group * panels->stride[0] + first * panels->type.size[2], columns);
+    transforms_of(l)->outputs(l, &b, b.group * l->columns + first, columns);
   }
 }
 
@@ -185,28 +188,30 @@ static int64_t count_blocks(const layer *l) {
 }
 
 static uint64_t flops(const wk_cpu_call *c) {
-  return 18 * (uint64_t)wk_cpu_count(c->out) * (uint64_t)c->in[X].type.size[CHANNELS];
+  return 18 * (uint64_t)wk_cpu_count(c->out) * (uint64_t)(c->in[X].type.size[CHANNELS] / c->in[PANELS].type.size[0]);
 }
 
 static wick_status run(const wk_cpu_call *c) {
   const wk_cpu_tiling *p = c->params;
   const int64_t *size = c->out->type.size;
-  int64_t held[WK_MAX_THREADS];
+  int64_t groups = c->in[PANELS].type.size[0], held[WK_MAX_THREADS];
   memset(held, 0, (size_t)c->team->threads * sizeof *held);
   layer l = {.call = c,
              .p = p,
              .points = (p->tile + 2) * (p->tile + 2),
-             .channels = c->in[X].type.size[CHANNELS],
+             .groups = groups,
+             .channels = c->in[X].type.size[CHANNELS] / groups,
+             .columns = size[CHANNELS] / groups,
              .tiles_down = wk_cpu_div_up(size[HEIGHT], p->tile),
              .tiles_across = wk_cpu_div_up(size[WIDTH], p->tile),
-             .groups = wk_cpu_div_up(size[CHANNELS], COLUMN_GRAIN),
+             .grains = wk_cpu_div_up(size[CHANNELS] / groups, COLUMN_GRAIN),
              .held = held};
   l.tiles = size[BATCH] * l.tiles_down * l.tiles_across;
   l.blocks = count_blocks(&l);
   int64_t most = wk_cpu_div_up(l.tiles, l.blocks);
   l.input_stride = wk_cpu_round_up(most * (p->transformed ? l.channels : CACHED_DEPTH), SKEW) | SKEW;
   l.product_stride = most * COLUMN_GRAIN | SKEW;
-  wk_cpu_parallel(c, l.blocks * l.groups, (double)flops(c) / (4 * VL * p->tile), run_tasks, &l);
+  wk_cpu_parallel(c, l.blocks * groups * l.grains, (double)flops(c) / (4 * VL * p->tile), run_tasks, &l);
   return WICK_OK;
 }
 
@@ -219,11 +224,12 @@ static bool accepts(const wk_cpu_call *c) {
   if (!wk_cpu_are_images(&c->in[X], c->out) || !wk_cpu_is_filter(&p->filter) || !is_plain(&p->filter.down) ||
       !is_plain(&p->filter.across) || (p->tile != 2 && p->tile != 4))
     return false;
-  int64_t channels = c->in[X].type.size[CHANNELS], columns = c->out->type.size[CHANNELS];
+  int64_t groups = wk_cpu_groups_of(&c->in[X], &c->in[PANELS], c->out);
+  if (groups == 0) return false;
+  int64_t channels = c->in[X].type.size[CHANNELS] / groups, columns = c->out->type.size[CHANNELS];
   return channels >= WK_CPU_PANEL && channels <= WK_CPU_MAX_WINOGRAD_CHANNELS &&
          (p->transformed || channels % CACHED_DEPTH == 0) &&
-         wk_cpu_is_panels(&c->in[PANELS], 3, channels * (p->transformed ? (p->tile + 2) * (p->tile + 2) : 9),
-                          columns) &&
+         wk_cpu_is_panels(&c->in[PANELS], 4, channels * (p->transformed ? (p->tile + 2) * (p->tile + 2) : 9), columns / groups) &&
          !wk_cpu_is_absent(&c->in[BIAS]) && wk_cpu_is_absent_or_holds(&c->in[BIAS], columns) &&
          wk_cpu_is_absent_or_like(&c->in[RESIDUAL], c->out);
 }
