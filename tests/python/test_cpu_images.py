@@ -114,7 +114,10 @@ def test_winograd_in_each_form(tmp_path):
 
 def test_narrow_groups_and_dilated_depthwise(tmp_path):
     cases = [
-        (nn.Conv2d(groups * channels, groups * columns, 3, stride, 1, groups=groups), (2, groups * channels, 13, 18))
+        (
+            nn.Conv2d(groups * channels, groups * columns, 3, stride, 1, groups=groups),
+            (2, groups * channels, 13, 18),
+        )
         for groups, channels, columns in [(8, 4, 4), (5, 8, 8), (7, 3, 5), (3, 24, 24), (2, 32, 16), (11, 1, 2)]
         for stride in (1, 2)
     ]

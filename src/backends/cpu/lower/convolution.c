@@ -98,8 +98,9 @@ static wk_cpu_walk all_taps(const wk_type *weight, int from_last) {
 static wk_cpu_view panels_of(wk_cpu_lowerer *l, wk_val weight, int64_t groups) {
   const wk_type *type = &weight->type;
   int64_t columns = type->size[0] / groups;
-  wk_cpu_matrices matrices = {
-      {0, groups, 0, columns}, {0, columns, 0, 1}, {all_taps(type, 1), all_taps(type, 0), {1, type->size[1], 0, 1}}};
+  wk_cpu_matrices matrices = {{0, groups, 0, columns},
+                              {0, columns, 0, 1},
+                              {all_taps(type, 1), all_taps(type, 0), {1, type->size[1], 0, 1}}};
   return wk_cpu_panels(l, weight, matrices);
 }
 
@@ -138,7 +139,8 @@ static void add_product(wk_cpu_lowerer *l, const wk_cpu_layer *layer, const wk_c
     return;
   wk_cpu_view panels = panels_of(l, weight, groups), gate = wk_cpu_view_of(l, layer->gate);
   if (layer->gate) gate = wk_cpu_as_rows(l, gate, &WK_CPU_FLOATS(gate.type.size[0], gate.type.size[1]));
-  WK_CPU_STEP(l, convolution, wk_cpu_layer_name(l->job, layer), f, o->x, panels, o->bias, o->residual, gate, o->y);
+  WK_CPU_STEP(l, convolution, wk_cpu_layer_name(l->job, layer), f, o->x, panels, o->bias, o->residual, gate,
+              o->y);
 }
 
 static wk_cpu_view some_groups(wk_symbols *sym, wk_cpu_view view, int64_t width, int64_t first, int64_t count) {
@@ -157,7 +159,8 @@ static void add_merged_products(wk_cpu_lowerer *l, const wk_cpu_layer *layer, co
                      some_groups(l->sym, o->bias, columns, first, count),
                      some_groups(l->sym, o->residual, columns, first, count),
                      some_groups(l->sym, o->y, columns, first, count)};
-    add_product(l, layer, f, wk_cpu_merged_filters(l, weight, groups, first, count, merged), count / merged, &part);
+    add_product(l, layer, f, wk_cpu_merged_filters(l, weight, groups, first, count, merged), count / merged,
+                &part);
   }
 }
 

@@ -107,8 +107,7 @@ static void lower_cat(wk_cpu_lowerer *l, const wk_node *n) {
   for (int i = 0; i < parts->count; i++) {
     wk_cpu_view part = wk_cpu_view_of(l, parts->item[i]);
     wk_cpu_view place = wk_cpu_sliced(l->sym, g->view, dim, g->starts[i], part.type.size[dim], 1);
-    if (!is_at(&part, &place))
-      wk_cpu_copy(l, "cat", part, place);
+    if (!is_at(&part, &place)) wk_cpu_copy(l, "cat", part, place);
   }
   wk_cpu_bind(l, n->out[0], g->view);
 }

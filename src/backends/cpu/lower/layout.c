@@ -122,7 +122,8 @@ static const int *channels_last(int rank) {
 
 wk_cpu_view wk_cpu_reshaped_image(wk_cpu_lowerer *l, wk_cpu_view view, const wk_type *shape) {
   wk_cpu_view image = {.type = *shape}, parts = {.type = view.type};
-  if (shape->rank != 4 || view.type.rank == 0 || wk_cpu_is_dense(l->sym, &view) || restride(l->sym, &view, &image))
+  if (shape->rank != 4 || view.type.rank == 0 || wk_cpu_is_dense(l->sym, &view) ||
+      restride(l->sym, &view, &image))
     return wk_cpu_reshaped(l, view, shape);
   wk_type pixels = wk_cpu_permuted(image, channels_last(4)).type;
   image = wk_cpu_unpermuted(wk_cpu_dense_view(l->sym, WK_CPU_ABSENT, &pixels), channels_last(4));

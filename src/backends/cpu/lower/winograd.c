@@ -97,7 +97,8 @@ bool wk_cpu_try_winograd(wk_cpu_lowerer *l, wk_val weight, const wk_cpu_filter *
   if (!is_plain(&filter->down) || !is_plain(&filter->across) || channels < WK_CPU_PANEL ||
       channels > WK_CPU_MAX_WINOGRAD_CHANNELS)
     return false;
-  int64_t groups = wk_dim_example(l->sym, views[X].type.size[CHANNELS]) / channels, columns = size[CHANNELS] / groups;
+  int64_t groups = wk_dim_example(l->sym, views[X].type.size[CHANNELS]) / channels,
+          columns = size[CHANNELS] / groups;
   measures m = {(double)wk_dim_example(l->sym, size[BATCH]), (double)wk_dim_example(l->sym, size[HEIGHT]),
                 (double)wk_dim_example(l->sym, size[WIDTH]), (double)channels, (double)columns};
   wk_cpu_tiling best = {0};

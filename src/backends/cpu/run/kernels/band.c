@@ -225,7 +225,8 @@ static void share_out(chain *ch, double cycles) {
           lines = wk_cpu_leading_count(c->out, 2);
   int64_t cheap = c->out->type.size[BATCH] * wk_cpu_max(1, ch->pixels.height / (ROWS_PER_REPEAT * repeated));
   int64_t grains = has_last(c) ? 1 : wk_cpu_div_up(ch->channels, COLUMN_GRAIN);
-  ch->slices = wk_cpu_min(grains, cheap >= threads ? least_slices(ch) : wk_cpu_round_up(least_slices(ch), tasks));
+  ch->slices =
+      wk_cpu_min(grains, cheap >= threads ? least_slices(ch) : wk_cpu_round_up(least_slices(ch), tasks));
   ch->bands = cheap < threads && ch->slices >= threads
                   ? 1
                   : wk_cpu_max(wk_cpu_min(tasks, cheap / threads * threads), threads / ch->slices);

@@ -101,7 +101,8 @@ static void dilated_row(void (*row)(const wk_cpu_depthwise_line *l), const wk_cp
   l.stride *= dilation;
   l.y_stride *= dilation;
   for (int64_t phase = 0; phase < dilation && phase < whole->y_width; phase++, l.y += whole->y_stride) {
-    int64_t start = wk_cpu_tap_at(&whole->filter->across, phase, 0), first = (start % dilation + dilation) % dilation;
+    int64_t start = wk_cpu_tap_at(&whole->filter->across, phase, 0),
+            first = (start % dilation + dilation) % dilation;
     f.across.padding = (int32_t)((first - start) / dilation);
     l.width = wk_cpu_div_up(whole->width - first, dilation);
     l.y_width = wk_cpu_div_up(whole->y_width - phase, dilation);

@@ -10,6 +10,7 @@ enum {
   MAX_ROWS = 288,
   MAX_RUNS = 2048,
   MAX_TAPS = 64,
+  ROWS_PER_THREAD = 48, // enough to hide the reading of every weight by every thread
   ACTIVATED_COLUMNS = 64, // at a time: long enough rows, and still in cache
 };
 
@@ -169,7 +170,20 @@ static void multiply_shares(const void *user, int64_t begin, int64_t end, float 
   }
 }
 
-// Every task reads all of the operand that is not cut, so the larger one is cut first.
+// Every task reads all of the operand that is not cut, so the larger one is cut first. But a thread that keeps
+// the same rows from step to step finds them in its own cache.
+wk_cpu_cuts wk_cpu_cut_product(const wk_cpu_call *c, int64_t parts, int64_t rows, int64_t columns,
+                               int64_t column_grain) {
+  int64_t row_grains = wk_cpu_div_up(rows, TILE_ROWS), column_grains = wk_cpu_div_up(columns, column_grain);
+  int64_t threads = c->team->threads;
+  int64_t row_parts = rows > columns ? parts
+                      : parts >= threads && rows >= ROWS_PER_THREAD * threads
+                          ? threads
+                          : parts / wk_cpu_min(parts, column_grains);
+  row_parts = wk_cpu_min(row_parts, row_grains);
+  return (wk_cpu_cuts){row_parts, wk_cpu_min(parts / row_parts, column_grains)};
+}
+
 void wk_cpu_multiply_all(const wk_cpu_call *c, const wk_cpu_product *first, int64_t count,
                          wk_cpu_move_fn *move) {
   const wk_cpu_product *p = first;
@@ -177,15 +191,7 @@ void wk_cpu_multiply_all(const wk_cpu_call *c, const wk_cpu_product *first, int6
   double cycles = (double)count * (double)wk_cpu_max(p->rows, TILE_ROWS) * (double)p->columns *
                   (double)(p->taps * p->run + 8) / (2 * VL);
   int64_t parts = wk_cpu_div_up(wk_cpu_task_count(c, cycles), count);
-  int64_t row_grains = wk_cpu_div_up(p->rows, TILE_ROWS),
-          column_grains = wk_cpu_div_up(p->columns, column_grain_of(p));
-  shares s = {first, move, 1, 1};
-  if (p->rows > p->columns) {
-    s.row_parts = wk_cpu_min(parts, row_grains);
-    s.column_parts = wk_cpu_min(parts / s.row_parts, column_grains);
-  } else {
-    s.column_parts = wk_cpu_min(parts, column_grains);
-    s.row_parts = wk_cpu_min(parts / s.column_parts, row_grains);
-  }
+  wk_cpu_cuts cuts = wk_cpu_cut_product(c, parts, p->rows, p->columns, column_grain_of(p));
+  shares s = {first, move, cuts.row_parts, cuts.column_parts};
   wk_cpu_parallel(c, count * s.row_parts * s.column_parts, cycles, multiply_shares, &s);
 }

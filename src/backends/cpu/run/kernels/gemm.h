@@ -4,6 +4,7 @@
 
 #include "backends/cpu/run/kernels/rows.h"
 
+#define wk_cpu_cut_product WK_ISA(wk_cpu_cut_product)
 #define wk_cpu_multiply WK_ISA(wk_cpu_multiply)
 #define wk_cpu_multiply_all WK_ISA(wk_cpu_multiply_all)
 #define wk_cpu_multiply_block WK_ISA(wk_cpu_multiply_block)
@@ -33,6 +34,13 @@ struct wk_cpu_product {
 
 // On this thread.
 void wk_cpu_multiply(const wk_cpu_product *p);
+
+// Into how many parts a result is cut, each way, to make about `parts` tasks. Tasks count along its rows.
+typedef struct {
+  int64_t row_parts, column_parts;
+} wk_cpu_cuts;
+wk_cpu_cuts wk_cpu_cut_product(const wk_cpu_call *c, int64_t parts, int64_t rows, int64_t columns,
+                               int64_t column_grain);
 
 // Shares `count` products of the shape of `first` among the threads. Unless `count` is 1, `move` turns a copy
 // of `first` into the product at `index`.

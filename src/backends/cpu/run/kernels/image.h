@@ -12,7 +12,8 @@ static inline bool wk_cpu_are_images(const wk_tensor *x, const wk_tensor *y) {
 // How many groups the panels have, or 0 if that does not divide the channels of both images.
 static inline int64_t wk_cpu_groups_of(const wk_tensor *x, const wk_tensor *panels, const wk_tensor *y) {
   int64_t groups = panels->type.rank == 4 ? panels->type.size[0] : 0;
-  return groups > 0 && x->type.size[CHANNELS] % groups == 0 && y->type.size[CHANNELS] % groups == 0 ? groups : 0;
+  return groups > 0 && x->type.size[CHANNELS] % groups == 0 && y->type.size[CHANNELS] % groups == 0 ? groups
+                                                                                                    : 0;
 }
 
 static inline bool wk_cpu_is_filter(const wk_cpu_filter *f) {

@@ -24,35 +24,39 @@ static void project(const wk_cpu_call *c, int64_t layer, int64_t row, int64_t ro
                                     .y_stride = y->stride[0]});
 }
 
-static void by_rows(const void *user, int64_t begin, int64_t end, float *workspace) {
-  const wk_cpu_call *c = user;
-  int64_t row = begin * TILE_ROWS, rows = wk_cpu_min(end * TILE_ROWS, c->in->type.size[0]) - row;
-  (void)workspace;
-  for (int i = 0; i < c->out_count; i++) project(c, i, row, rows, 0, c->out[i].type.size[1]);
-}
+typedef struct {
+  const wk_cpu_call *call;
+  int64_t grains; // of every layer in turn
+  wk_cpu_cuts cuts;
+} shares;
 
-// The range counts through the grains of every layer in turn.
-static void by_columns(const void *user, int64_t begin, int64_t end, float *workspace) {
-  const wk_cpu_call *c = user;
+static void project_shares(const void *user, int64_t begin, int64_t end, float *workspace) {
+  const shares *s = user;
+  const wk_cpu_call *c = s->call;
+  const int64_t rows = c->in->type.size[0], tiles = wk_cpu_div_up(rows, TILE_ROWS);
   (void)workspace;
-  for (int i = 0; i < c->out_count; i++) {
-    int64_t first = wk_cpu_max(begin, 0) * COLUMN_GRAIN,
-            last = wk_cpu_min(end * COLUMN_GRAIN, c->out[i].type.size[1]);
-    if (first < last) project(c, i, 0, c->in->type.size[0], first, last - first);
-    begin -= grains_of(&c->out[i]);
-    end -= grains_of(&c->out[i]);
+  for (int64_t task = begin; task < end; task++) {
+    int64_t down = task / s->cuts.column_parts, across = task % s->cuts.column_parts;
+    int64_t row = wk_cpu_cut(tiles, s->cuts.row_parts, down) * TILE_ROWS;
+    int64_t count = wk_cpu_min(rows, wk_cpu_cut(tiles, s->cuts.row_parts, down + 1) * TILE_ROWS) - row;
+    int64_t from = wk_cpu_cut(s->grains, s->cuts.column_parts, across),
+            to = wk_cpu_cut(s->grains, s->cuts.column_parts, across + 1);
+    for (int i = 0; i < c->out_count; from -= grains_of(&c->out[i]), to -= grains_of(&c->out[i]), i++) {
+      int64_t first = wk_cpu_max(from, 0) * COLUMN_GRAIN,
+              last = wk_cpu_min(to * COLUMN_GRAIN, c->out[i].type.size[1]);
+      if (first < last) project(c, i, row, count, first, last - first);
+    }
   }
 }
 
 static wick_status run(const wk_cpu_call *c) {
-  int64_t rows = c->in->type.size[0], grains = 0;
-  for (int i = 0; i < c->out_count; i++) grains += grains_of(&c->out[i]);
-  double cycles = (double)wk_cpu_max(rows, TILE_ROWS) * (double)(grains * COLUMN_GRAIN) *
-                  (double)c->in->type.size[1] / TILE_COLUMNS;
-  if (rows > grains * COLUMN_GRAIN)
-    wk_cpu_parallel(c, wk_cpu_div_up(rows, TILE_ROWS), cycles, by_rows, c);
-  else
-    wk_cpu_parallel(c, grains, cycles, by_columns, c);
+  shares s = {c};
+  for (int i = 0; i < c->out_count; i++) s.grains += grains_of(&c->out[i]);
+  int64_t rows = c->in->type.size[0], columns = s.grains * COLUMN_GRAIN;
+  double cycles =
+      (double)wk_cpu_max(rows, TILE_ROWS) * (double)columns * (double)c->in->type.size[1] / TILE_COLUMNS;
+  s.cuts = wk_cpu_cut_product(c, wk_cpu_task_count(c, cycles), rows, columns, COLUMN_GRAIN);
+  wk_cpu_parallel(c, s.cuts.row_parts * s.cuts.column_parts, cycles, project_shares, &s);
   return WICK_OK;
 }
 

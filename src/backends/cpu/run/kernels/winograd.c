@@ -54,8 +54,9 @@ WK_INLINE void transform_inputs(int tile, const layer *l, const block *b) {
     const float *pixels[MAX_SIDE][MAX_SIDE];
     for (int i = 0; i < side; i++) {
       int64_t row = at.row + i - l->p->filter.down.padding, column = at.column - l->p->filter.across.padding;
-      const float *line =
-          wk_cpu_is_inside(row, x->type.size[HEIGHT]) ? wk_cpu_image_row(x, at.image, row) + b->group * channels : NULL;
+      const float *line = wk_cpu_is_inside(row, x->type.size[HEIGHT])
+                              ? wk_cpu_image_row(x, at.image, row) + b->group * channels
+                              : NULL;
       for (int j = 0; j < side; j++, column++)
         pixels[i][j] =
             line && wk_cpu_is_inside(column, x->type.size[WIDTH]) ? line + column * x->stride[WIDTH] : b->zeros;
@@ -171,7 +172,9 @@ static void run_tasks(const void *user, int64_t begin, int64_t end, float *works
     if (*held == 0) memset(b.zeros, 0, (size_t)wk_cpu_max(l->channels, COLUMN_GRAIN) * sizeof(float));
     if (*held != 1 + index) transforms_of(l)->inputs(l, &b);
     *held = 1 + index;
-    multiply_points(l, &b, (const float *)panels->data + b.group * panels->stride[0] + first * panels->type.size[2], columns);
+    multiply_points(l, &b,
+                    (const float *)panels->data + b.group * panels->stride[0] + first * panels->type.size[2],
+                    columns);
     transforms_of(l)->outputs(l, &b, b.group * l->columns + first, columns);
   }
 }
@@ -188,7 +191,8 @@ static int64_t count_blocks(const layer *l) {
 }
 
 static uint64_t flops(const wk_cpu_call *c) {
-  return 18 * (uint64_t)wk_cpu_count(c->out) * (uint64_t)(c->in[X].type.size[CHANNELS] / c->in[PANELS].type.size[0]);
+  return 18 * (uint64_t)wk_cpu_count(c->out) *
+         (uint64_t)(c->in[X].type.size[CHANNELS] / c->in[PANELS].type.size[0]);
 }
 
 static wick_status run(const wk_cpu_call *c) {
@@ -229,7 +233,8 @@ static bool accepts(const wk_cpu_call *c) {
   int64_t channels = c->in[X].type.size[CHANNELS] / groups, columns = c->out->type.size[CHANNELS];
   return channels >= WK_CPU_PANEL && channels <= WK_CPU_MAX_WINOGRAD_CHANNELS &&
          (p->transformed || channels % CACHED_DEPTH == 0) &&
-         wk_cpu_is_panels(&c->in[PANELS], 4, channels * (p->transformed ? (p->tile + 2) * (p->tile + 2) : 9), columns / groups) &&
+         wk_cpu_is_panels(&c->in[PANELS], 4, channels * (p->transformed ? (p->tile + 2) * (p->tile + 2) : 9),
+                          columns / groups) &&
          !wk_cpu_is_absent(&c->in[BIAS]) && wk_cpu_is_absent_or_holds(&c->in[BIAS], columns) &&
          wk_cpu_is_absent_or_like(&c->in[RESIDUAL], c->out);
 }
