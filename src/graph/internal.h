@@ -16,8 +16,7 @@ bool wk_has_data_sizes(const wk_graph *g, const wk_node *node);
 wk_call wk_call_for(wk_job *job, const wk_node *node, void **borrowed);
 // The constants of every method of the job, by what decides their contents.
 wk_map *wk_library_constants(wk_library *library);
-extern const wk_op wk_op_quantised_weight;
-const wk_node *wk_weight_recipe(wk_val constant); // its call, or NULL for any other constant
+const wk_node *wk_weight_recipe(wk_val constant); // of a quantised weight; else NULL
 // The result of `node` as a quantised weight, or NULL if it is none.
 wk_val wk_fold_quantised(wk_builder *b, const wk_node *node);
 wk_complex_lowering *wk_library_complex_lowering(const wk_library *library); // NULL if there is none

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "graph/builder.h"
+#include "ops/all.h"
 
 // An integer q in [min, max] stands for (q - zero_point) * scale.
 typedef struct {
@@ -16,8 +17,8 @@ typedef struct {
   wick_dtype dtype;
 } wk_grid;
 
-// ExecuTorch's quantize_per_tensor and dequantize_per_tensor, with literal parameters.
-extern const wk_op wk_op_quantise, wk_op_dequantise;
+// wk_op_quantise and wk_op_dequantise are ExecuTorch's per-tensor kernels, with literal parameters. A
+// dequantise is never folded.
 wk_val wk_quantise(wk_builder *b, wk_val x, wk_grid grid);
 wk_val wk_dequantise(wk_builder *b, wk_val integers, wk_grid grid);
 wk_grid wk_grid_of(const wk_node *n); // of a call of either
@@ -25,7 +26,6 @@ wk_grid wk_grid_of(const wk_node *n); // of a call of either
 // round_dynamically(x, span, symmetric): x in float32, rounded to an int8 grid that each span gets from its own
 // extremes. A positive span is that many neighbours along the last dimension.
 enum { WK_SPAN_TENSOR = -1, WK_SPAN_ROW = 0 };
-extern const wk_op wk_op_round_dynamically;
 
 // A quantised weight is a float32 constant that remembers the integers it is made from.
 typedef struct {

@@ -3,7 +3,6 @@
 #include "graph/constant.h"
 #include "graph/internal.h"
 #include "graph/quantised.h"
-#include "ops/all.h"
 
 static int axis_named(wk_val dim, wk_val of) { return (int)(dim->i < 0 ? dim->i + of->type.rank : dim->i); }
 

@@ -53,7 +53,7 @@ wk_val wk_xnn_real_constant(wk_xnn *x, const wk_xnn_value *v, const wk_type *typ
   }
   int64_t group = wk_flat_i32(v->grid, GROUP_SIZE);
   wk_xnn_require_sound(x, axis == 0 && group > 0);
-  wk_val scales = scales_of(x, v, wk_numel(NULL, type) / group);
+  wk_val scales = scales_of(x, v, wk_dim_div(NULL, wk_numel(NULL, type), group));
   return wk_call_named(b, "quantized_decomposed::dequantize_per_channel_group",
                        WK_VALUES(b, integers, scales, NULL, -max - 1, max, type->dtype, group), 7);
 }
