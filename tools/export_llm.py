@@ -62,7 +62,9 @@ class CacheAt:
     def __init__(self, cache: Cache, positions: Tensor) -> None:
         self.cache, self.positions = cache, positions
 
-    def update(self, keys: Tensor, values: Tensor, layer: int, *_: object, **__: object) -> tuple[Tensor, Tensor]:
+    def update(
+        self, keys: Tensor, values: Tensor, layer: int, *_: object, **__: object
+    ) -> tuple[Tensor, Tensor]:
         return (
             self.cache.write(f"keys{layer}", self.positions, keys),
             self.cache.write(f"values{layer}", self.positions, values),
@@ -161,9 +163,13 @@ def export_folder(name: str, folder: Path, wanted_context: int | None) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Export a Hugging Face decoder for `wick generate`.")
     parser.add_argument("model", help="a name on Hugging Face, or a folder")
-    parser.add_argument("folder", type=Path, help="where to write model.pt2, the tokeniser and the configuration")
     parser.add_argument(
-        "--context", type=int, help=f"tokens that the cache holds (default: {DEFAULT_CONTEXT}, or the model's most)"
+        "folder", type=Path, help="where to write model.pt2, the tokeniser and the configuration"
+    )
+    parser.add_argument(
+        "--context",
+        type=int,
+        help=f"tokens that the cache holds (default: {DEFAULT_CONTEXT}, or the model's most)",
     )
     arguments = parser.parse_args()
     if arguments.context is not None and arguments.context < 2:

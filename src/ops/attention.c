@@ -3,19 +3,25 @@
 // query [..., heads, L, E], key [..., kv heads, S, E] and value [..., kv heads, S, V] have one rank and the
 // same batch. Each key head serves a run of query heads. The mask broadcasts to [..., heads, L, S]: false hides
 // a key, and a float is added. With is_causal, query i sees keys 0 to i. A query that sees no key gives zeros.
+//
+// first_key and last_key, int64 that broadcast to [..., heads, L, 1], hide the keys outside each query's span,
+// by adding hidden_score, or -inf without one. With a cap, a score is cap tanh(score / cap) before it is
+// masked.
+#include "ops/attention.h"
+
 #include <math.h>
 
 #include "ops/batch.h"
 #include "ops/tile.h"
 
-enum { QUERY, KEY, VALUE, MASK, IS_CAUSAL, SCALE };
 // Values wider than this many tiles take several passes over the keys.
 enum { VALUE_TILES = 4 };
 
 typedef struct {
   wk_tensor out, query, key_columns, value, mask;
-  bool masked, causal;
-  wk_real scale;
+  wk_tensor bounds[2]; // the first and last key of each query
+  bool masked, causal, bounded[2];
+  wk_real scale, hidden, cap;
 } head;
 
 // The softmax so far of a tile's queries: every sum is relative to its row's top score.
@@ -25,12 +31,18 @@ typedef struct {
   int count;
 } progress;
 
-static wick_status check_mask(wk_call *c, const wk_type *scores) {
-  const wk_type *mask = &c->arg[MASK].tensor.type;
-  wk_type wide = *scores;
-  if (mask->dtype != WICK_BOOL) WK_TRY(wk_expect_floats(c, "a mask that is not bool", mask));
+static wick_status check_mask(wk_call *c, int which, wk_type scores) {
+  if (c->arg[which].kind != WK_TENSOR) return WICK_OK;
+  const wk_type *mask = &c->arg[which].tensor.type;
+  if (which != MASK) {
+    scores.size[scores.rank - 1] = 1;
+    WK_TRY(wk_expect_dtype(c, "a bound on the keys", mask, WICK_INT64));
+  } else if (mask->dtype != WICK_BOOL) {
+    WK_TRY(wk_expect_floats(c, "a mask that is not bool", mask));
+  }
+  wk_type wide = scores;
   WK_TRY(wk_broadcast(c->sym, &wide, mask, c->err));
-  return wk_expect_sizes(c, "the mask", &wide, scores);
+  return wk_expect_sizes(c, "the mask", &wide, &scores);
 }
 
 static wick_status attention_shape(wk_call *c) {
@@ -57,18 +69,27 @@ static wick_status attention_shape(wk_call *c) {
   wanted.size[last] = value->size[last];
   WK_TRY(wk_expect_sizes(c, "the value", value, &wanted));
   type.size[last] = key->size[last - 1];
-  if (c->arg[MASK].kind == WK_TENSOR) WK_TRY(check_mask(c, &type));
+  WK_TRY(check_mask(c, MASK, type));
+  WK_TRY(check_mask(c, FIRST_KEY, type));
+  WK_TRY(check_mask(c, LAST_KEY, type));
   type.size[last] = value->size[last];
   return wk_set_result(c, 0, &type);
 }
 
+static int64_t bound_of(const head *h, int end, int64_t query) {
+  if (!h->bounded[end]) return end ? INT64_MAX : 0;
+  return wk_load_int(WICK_INT64, h->bounds[end].data, query * h->bounds[end].stride[0]);
+}
+
 static wk_real masked_score(const head *h, wk_real product, int64_t query, int64_t key) {
   if (h->causal && key > query) return -INFINITY;
-  if (!h->masked) return product * h->scale;
+  wk_real score = h->cap != 0 ? h->cap * tanh(product * h->scale / h->cap) : product * h->scale;
+  if (key < bound_of(h, 0, query) || key > bound_of(h, 1, query)) score += h->hidden;
+  if (!h->masked) return score;
   wk_real mask =
       wk_load_real(h->mask.type.dtype, h->mask.data, query * h->mask.stride[0] + key * h->mask.stride[1]);
   if (h->mask.type.dtype == WICK_BOOL) mask = mask != 0 ? 0 : -INFINITY;
-  return product * h->scale + mask;
+  return score + mask;
 }
 
 // Turns row `i` of `scores` into weights, and brings what was summed before to the same top score.
@@ -133,7 +154,14 @@ static wick_status attention_run(wk_call *c) {
   int64_t depth = query->type.size[last];
   head h = {.masked = c->arg[MASK].kind == WK_TENSOR, .causal = c->arg[IS_CAUSAL].i != 0};
   h.scale = c->arg[SCALE].kind == WK_FLOAT ? c->arg[SCALE].f : 1 / sqrt(depth > 0 ? (wk_real)depth : 1);
+  h.hidden = c->arg[HIDDEN_SCORE].kind == WK_FLOAT ? (wk_real)c->arg[HIDDEN_SCORE].f : -INFINITY;
+  h.cap = c->arg[CAP].kind == WK_FLOAT ? (wk_real)c->arg[CAP].f : 0;
   wk_type scores = out->type;
+  wk_tensor bounds[2];
+  for (int end = 0; end < 2; end++) {
+    h.bounded[end] = c->arg[FIRST_KEY + end].kind == WK_TENSOR;
+    bounds[end] = h.bounded[end] ? wk_stretch(&c->arg[FIRST_KEY + end].tensor, &scores) : *out;
+  }
   scores.size[last] = key->type.size[last - 1];
   wk_tensor keys = wk_swap_dims(key, last - 1, last);
   wk_tensor mask = h.masked ? wk_stretch(&c->arg[MASK].tensor, &scores) : *out;
@@ -143,6 +171,7 @@ static wick_status attention_run(wk_call *c) {
     h.out = wk_batch_item(&at, out, 2);
     h.query = wk_batch_item(&at, query, 2);
     h.mask = wk_batch_item(&at, &mask, 2);
+    for (int end = 0; end < 2; end++) h.bounds[end] = wk_batch_item(&at, &bounds[end], 2);
     h.key_columns = wk_batch_item(&shared, &keys, 2);
     h.value = wk_batch_item(&shared, &c->arg[VALUE].tensor, 2);
     for (int64_t row = 0; row < h.out.type.size[0]; row += WK_TILE_ROWS)
@@ -154,5 +183,6 @@ static wick_status attention_run(wk_call *c) {
 
 const wk_op wk_op_attention = {"aten::scaled_dot_product_attention", "wick::attention.out",
                                "(Tensor query, Tensor key, Tensor value, Tensor? attn_mask=None, "
-                               "bool is_causal=False, float? scale=None) -> Tensor",
+                               "bool is_causal=False, float? scale=None, Tensor? first_key=None, "
+                               "Tensor? last_key=None, float? hidden_score=None, float? cap=None) -> Tensor",
                                attention_shape, attention_run};

@@ -78,7 +78,8 @@ typedef struct {
   X(gather)                 \
   X(compare)                \
   X(projections)            \
-  X(put)
+  X(put)                    \
+  X(rotary)
 
 // The steps of run/integer.
 #define WK_CPU_EACH_INTEGER_KIND(X)
@@ -269,12 +270,19 @@ typedef struct {
 // softmax: (x [rows, C]) -> y like x. One word: 1 for the logarithm.
 
 // attention: (query [B, H, L, D], key [B, G, S, D], value [B, G, S, E], mask? [B, H, L, S], bool or float32
-// with any strides) -> y [B, H, L, E]. G divides H.
+// with any strides, first? and last? [B, L], int64 with any strides) -> y [B, H, L, E]. G divides H. A query
+// sees only the span of keys from its first to its last.
 typedef struct {
   float scale;
   uint32_t causal;
+  uint32_t averages; // 1 if a query whose span is empty weighs all keys alike. Else it gives zeros
+  float cap; // a score becomes cap tanh(score / cap), unless this is 0
 } wk_cpu_attending;
 enum { WK_CPU_MAX_HEAD = 512 }; // D and E
+
+// rotary: (x [A, B, C, D], cosines and sines [A, B, C, W]) -> y like x, where W is even and at most D. Within
+// W, y = x cosines + turned(x) sines, which makes (-q, p) of each pair (p, q); beyond it y = x. One word: 1 if
+// a pair is two neighbours, 0 if it is one element from each half.
 
 // embedding: (table, indices [n], int64 or int32 with any stride) -> y [n, C]. The table is [rows, C], or the
 // panels [ceil(rows / 16), C, 16] that it shares with a linear layer. One word: the slot of its rows.

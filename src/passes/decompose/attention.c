@@ -1,6 +1,8 @@
 // Softmax, attention and the fused transformer operators.
 #include <math.h>
 
+#include "ops/attention.h"
+#include "passes/decompose/arrange.h"
 #include "passes/decompose/network.h"
 
 static wk_val cast_if_asked(wk_builder *b, wk_val x, wk_val dtype) {
@@ -32,9 +34,7 @@ static wk_val masked_softmax(wk_builder *b, const wk_val *in) {
   return WK_OP(b, softmax, wk_where(b, hidden, -INFINITY, in[0]), wk_is_none(in[2]) ? wk_int(b, -1) : in[2]);
 }
 
-// ---- Attention in pieces. `in` holds the kernel's arguments ----
-
-enum { QUERY, KEY, VALUE, MASK, IS_CAUSAL, SCALE };
+// ---- Attention in pieces. `in` holds the kernel's arguments, the last four perhaps as NULL ----
 
 // Gives each query head its own copy of the head that it shares.
 static wk_val repeat_heads(wk_builder *b, wk_val x, wk_dim heads) {
@@ -57,9 +57,24 @@ static wk_val scaled_query(wk_builder *b, const wk_val *in) {
   return wk_mul(b, query, WK_OP(b, rsqrt, WK_OP(b, scalar_tensor, wk_size(b, query, -1), query->type.dtype)));
 }
 
+static bool is_given(wk_val v) { return v && !wk_is_none(v); }
+
+static wk_val hide_outside_spans(wk_builder *b, const wk_val *in, wk_val scores) {
+  if (!is_given(in[FIRST_KEY]) && !is_given(in[LAST_KEY])) return scores;
+  wk_val index = wk_iota(b, wk_size(b, scores, -1));
+  wk_val seen = is_given(in[LAST_KEY]) ? WK_OP(b, le, index, in[LAST_KEY]) : WK_OP(b, ge, index, in[FIRST_KEY]);
+  if (is_given(in[FIRST_KEY]) && is_given(in[LAST_KEY]))
+    seen = WK_OP(b, logical_and, seen, WK_OP(b, ge, index, in[FIRST_KEY]));
+  wk_val hidden = is_given(in[HIDDEN_SCORE]) ? in[HIDDEN_SCORE] : wk_float(b, -INFINITY);
+  wk_type scalar = {scores->type.dtype};
+  return wk_add(b, scores, wk_where(b, seen, wk_zeros(b, &scalar), wk_full(b, &scalar, hidden)));
+}
+
 static wk_val scores_of(wk_builder *b, const wk_val *in) {
   wk_val scores =
       WK_OP(b, matmul, scaled_query(b, in), wk_transpose(b, for_each_query_head(b, in, KEY), -1, -2));
+  if (is_given(in[CAP])) scores = wk_mul(b, WK_OP(b, tanh, wk_div(b, scores, in[CAP])), in[CAP]);
+  scores = hide_outside_spans(b, in, scores);
   wk_val mask = in[MASK];
   if (!wk_is_none(mask) && mask->type.dtype == WICK_BOOL) mask = wk_where(b, mask, 0.0, -INFINITY);
   if (!wk_is_none(mask)) scores = wk_add(b, scores, wk_cast(b, mask, scores->type.dtype));
@@ -70,7 +85,8 @@ static wk_val scores_of(wk_builder *b, const wk_val *in) {
 
 static wk_val weights_of(wk_builder *b, const wk_val *in) {
   wk_val scores = scores_of(b, in);
-  return wk_is_none(in[MASK]) ? WK_OP(b, softmax, scores, -1) : safe_softmax_of(b, scores, wk_int(b, -1));
+  bool hides = is_given(in[MASK]) || is_given(in[FIRST_KEY]) || is_given(in[LAST_KEY]);
+  return hides ? safe_softmax_of(b, scores, wk_int(b, -1)) : WK_OP(b, softmax, scores, -1);
 }
 
 static wk_val weighted_values(wk_builder *b, const wk_val *in, wk_val weights) {
@@ -81,7 +97,21 @@ static wk_val spelt_out_attention(wk_builder *b, const wk_node *n) {
   return weighted_values(b, n->in, weights_of(b, n->in));
 }
 
+static wk_val spelt_out_rotary(wk_builder *b, const wk_node *n) {
+  wk_val whole = n->in[0], cosines = n->in[1], sines = n->in[2];
+  wk_dim width = wk_size(b, cosines, -1), half = wk_dim_div(b->sym, width, 2), end = wk_size(b, whole, -1);
+  bool interleaved = wk_static_int(b, n->in[3]);
+  wk_val x = wk_slice(b, whole, -1, 0, width);
+  wk_val pairs = interleaved ? WK_REGROUP(b, x, x->type.rank - 1, 1, half, 2) : x;
+  wk_dim apart = interleaved ? 1 : half;
+  wk_val second = WK_OP(b, neg, wk_slice(b, pairs, -1, apart, wk_size(b, pairs, -1)));
+  wk_val turned = wk_reshape_as(b, wk_join(b, second, wk_slice(b, pairs, -1, 0, apart), -1), &x->type);
+  wk_val y = wk_add(b, wk_mul(b, x, cosines), wk_mul(b, turned, sines));
+  return width == end ? y : wk_join(b, y, wk_slice(b, whole, -1, width, end), -1);
+}
+
 const wk_rule wk_attention_decompositions[] = {
+    {"rotary -> x cos + turned(x) sin", &wk_op_rotary, spelt_out_rotary},
     {"attention -> softmax(q k) v", &wk_op_attention, spelt_out_attention},
     {0},
 };
@@ -118,17 +148,17 @@ static wk_val attend(wk_builder *b, wk_val *args, wk_val dropout) {
 }
 
 static wk_val dot_product_attention(wk_builder *b, const wk_val *in) {
-  return attend(b, (wk_val[]){in[0], in[1], in[2], in[3], in[5], in[6]}, in[4]);
+  return attend(b, (wk_val[ATTENTION_ARGUMENTS]){in[0], in[1], in[2], in[3], in[5], in[6]}, in[4]);
 }
 
 static wk_val attention_with_weights(wk_builder *b, const wk_val *in) {
   if (wk_static_real(b, in[4]) != 0) wk_refuse(b, "the weights after dropout are not available");
-  wk_val args[] = {in[0], in[1], in[2], in[3], in[5], in[7]}, y = attend(b, args, in[4]);
+  wk_val args[ATTENTION_ARGUMENTS] = {in[0], in[1], in[2], in[3], in[5], in[7]}, y = attend(b, args, in[4]);
   return WK_LIST_OF(b, y, wk_cast(b, weights_of(b, args), y->type.dtype));
 }
 
 static wk_val attention_with_logsumexp(wk_builder *b, const wk_val *in) {
-  wk_val args[] = {in[0], in[1], in[2], in[5], in[4], in[6]}, y = attend(b, args, in[3]);
+  wk_val args[ATTENTION_ARGUMENTS] = {in[0], in[1], in[2], in[5], in[4], in[6]}, y = attend(b, args, in[3]);
   wk_val total = WK_ATEN(b, "logsumexp", scores_of(b, args), WK_LIST_OF(b, -1));
   return WK_LIST_OF(b, y, wk_where(b, WK_OP(b, eq, total, -INFINITY), 0, total));
 }
@@ -149,7 +179,7 @@ static wk_val multi_head_attention(wk_builder *b, const wk_val *in) {
     MASK_TYPE
   };
   wk_dim width = in[WIDTH]->i, heads = in[HEADS]->i;
-  wk_val none = wk_none(b), args[] = {NULL, NULL, NULL, none, wk_bool(b, false), none};
+  wk_val none = wk_none(b), args[ATTENTION_ARGUMENTS] = {NULL, NULL, NULL, none, wk_bool(b, false), none};
   for (int i = QUERY; i <= VALUE; i++) {
     wk_dim start = wk_dim_mul(b->sym, width, i), end = wk_dim_add(b->sym, start, width);
     wk_val x = WK_OP(b, linear, in[i], wk_slice(b, in[IN_WEIGHT], 0, start, end),

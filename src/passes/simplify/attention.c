@@ -1,24 +1,16 @@
 // Recognises attention, written out: softmax(scale * q k^T + masks) v.
 #include <math.h>
 
+#include "ops/attention.h"
 #include "passes/simplify/rules.h"
 
-enum { MOST_MASKS = 3 };
-
-// A score this low swallows whatever is added to it, so replacing a score by it and adding it are the same.
-#define SWALLOWING_SCORE (-1e30)
+enum { MOST_MASKS = 3, MOST_SCALINGS = 5 };
 
 // Looks through a node, for which the result will also answer.
 static const wk_node *through(wk_builder *b, wk_val v, const wk_op *op) {
   const wk_node *n = wk_made_by(v, op);
   if (n) wk_also_replaces(b, n);
   return n;
-}
-
-static bool is_filled_with(wk_builder *b, wk_val v, double *number) {
-  const wk_node *n = v->producer;
-  if (n && (n->op == &wk_op_full || n->op == &wk_op_expand)) v = n->in[n->op == &wk_op_full];
-  return wk_known_number(b->graph, v, number) || wk_is_uniform(b, v, number);
 }
 
 static bool is_last_axis(wk_builder *b, wk_val axis, wk_val of) {
@@ -48,7 +40,7 @@ static wk_val scores_of(wk_builder *b, wk_val weights, bool *zeroes_hidden_rows)
   *zeroes_hidden_rows = choice != NULL;
   if (!choice) return softmax->in[0];
   double fill;
-  bool is_safe = is_filled_with(b, choice->in[negation ? 1 : 2], &fill) && fill == 0 &&
+  bool is_safe = wk_is_filled_with(b, choice->in[negation ? 1 : 2], &fill) && fill == 0 &&
                  marks_open_rows(b, (negation ? negation : choice)->in[0], softmax->in[0]);
   return is_safe ? softmax->in[0] : NULL;
 }
@@ -56,7 +48,9 @@ static wk_val scores_of(wk_builder *b, wk_val weights, bool *zeroes_hidden_rows)
 static bool leads_to_product(const wk_builder *b, wk_val v, int depth) {
   const wk_node *n = v->producer;
   if (!n || depth == 0 || n->op == &wk_op_matmul) return n && n->op == &wk_op_matmul;
-  if (n->op != &wk_op_add && n->op != &wk_op_mul && n->op != &wk_op_div && n->op != &wk_op_where) return false;
+  if (n->op != &wk_op_add && n->op != &wk_op_mul && n->op != &wk_op_div && n->op != &wk_op_where &&
+      n->op != &wk_op_tanh)
+    return false;
   for (int i = 0; i < n->in_count; i++) {
     if (n->in[i]->uses == 1 && wk_same_type(n->in[i], v) && leads_to_product(b, n->in[i], depth - 1))
       return true;
@@ -70,8 +64,10 @@ static wk_val peel_mask(wk_builder *b, wk_val *scores) {
   for (int side = 0; n && side < 2; side++) {
     wk_val rest = n->in[!sum + side], other = n->in[!sum + 1 - side];
     double fill = 0;
-    if (rest->uses != 1 || !wk_same_type(rest, *scores) || !leads_to_product(b, rest, MOST_MASKS + 2)) continue;
-    if (!sum && !(is_filled_with(b, other, &fill) && fill <= SWALLOWING_SCORE)) continue;
+    if (rest->uses != 1 || !wk_same_type(rest, *scores) ||
+        !leads_to_product(b, rest, MOST_MASKS + MOST_SCALINGS))
+      continue;
+    if (!sum && !(wk_is_filled_with(b, other, &fill) && fill <= WK_SWALLOWING_SCORE)) continue;
     wk_also_replaces(b, n);
     wk_type scalar = {rest->type.dtype, 0, {0}};
     *scores = rest;
@@ -105,7 +101,15 @@ static bool have_one_batch(wk_val x, wk_val y) {
 }
 
 // Attention gives 0 for a row with nothing to see, where a plain softmax gives NaN: -inf * 0 restores that.
-static wk_val poison_hidden_rows(wk_builder *b, wk_val result, wk_val mask) {
+static wk_val poison_hidden_rows(wk_builder *b, wk_val result, wk_val mask, wk_dim keys) {
+  wk_spans spans;
+  if (wk_find_spans(b, mask, keys, &spans) && !spans.rest) { // which spares making the mask
+    if (spans.hidden != -INFINITY) return result;
+    wk_val first = spans.first ? WK_OP(b, maximum, spans.first, 0) : wk_int(b, 0);
+    wk_val last = WK_OP(b, scalar_tensor, wk_dim_sub(b->sym, keys, 1), WICK_INT64);
+    wk_val sees = WK_OP(b, ge, spans.last ? WK_OP(b, minimum, spans.last, last) : last, first);
+    return wk_where(b, sees, result, NAN);
+  }
   wk_val poison = wk_mul(b, WK_OP(b, amax, mask, WK_LIST_OF(b, -1), 1), 0);
   double number;
   return wk_is_uniform(b, poison, &number) && number == 0 ? result : wk_add(b, result, poison);
@@ -122,7 +126,13 @@ static wk_val recognise(wk_builder *b, const wk_node *n) {
     if (next) mask = mask ? wk_add(b, next, mask) : next;
   }
   double scale = 1;
-  const wk_node *product = through(b, wk_unscaled(b, scores, &scale), &wk_op_matmul);
+  scores = wk_unscaled(b, scores, &scale);
+  wk_val cap = NULL;
+  if (scale > 0 && isnormal((float)scale) && through(b, scores, &wk_op_tanh)) { // cap tanh(scores / cap)
+    cap = wk_float(b, scale);
+    scores = wk_unscaled(b, scores->producer->in[0], &scale);
+  }
+  const wk_node *product = through(b, scores, &wk_op_matmul);
   if (!product || !have_one_batch(product->in[0], value) || !have_one_batch(product->in[1], value))
     return WK_KEEP;
   if (wk_dim_range(b->sym, wk_size(b, value, -2)).max == 0) return WK_KEEP;
@@ -130,12 +140,11 @@ static wk_val recognise(wk_builder *b, const wk_node *n) {
   wk_val query = wk_unscaled(b, product->in[0], &scale);
   wk_val key = wk_transpose(b, wk_unscaled(b, product->in[1], &scale), -1, -2);
   while (mask && mask->type.rank < 2) mask = wk_unsqueeze(b, mask, 0);
-  wk_val result = WK_OP(b, attention, query, key, value, mask, 0, scale);
-  return mask && !zeroes_hidden_rows ? poison_hidden_rows(b, result, mask) : result;
+  wk_val result = WK_OP(b, attention, query, key, value, mask, 0, scale, NULL, NULL, NULL, cap);
+  return mask && !zeroes_hidden_rows ? poison_hidden_rows(b, result, mask, wk_size(b, value, -2)) : result;
 }
 
 static wk_val simplify_mask(wk_builder *b, const wk_node *n) {
-  enum { MASK = 3 };
   const wk_node *made = n->in[MASK]->producer;
   wk_val *in = wk_copy_operands(b, n);
   double shown, hidden;
@@ -144,8 +153,8 @@ static wk_val simplify_mask(wk_builder *b, const wk_node *n) {
   } else if (made && made->op == &wk_op_expand && made->in[0]->type.rank >= 2) {
     in[MASK] = made->in[0];
   } else if (made && made->op == &wk_op_where && made->in[0]->type.rank >= 2 &&
-             made->in[0]->type.dtype == WICK_BOOL && is_filled_with(b, made->in[1], &shown) && shown == 0 &&
-             is_filled_with(b, made->in[2], &hidden) && hidden == -INFINITY) {
+             made->in[0]->type.dtype == WICK_BOOL && wk_is_filled_with(b, made->in[1], &shown) && shown == 0 &&
+             wk_is_filled_with(b, made->in[2], &hidden) && hidden == -INFINITY) {
     in[MASK] = made->in[0];
   } else {
     return WK_KEEP;

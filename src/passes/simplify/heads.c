@@ -1,7 +1,6 @@
 // Grouped heads: attention shares a head of keys among query heads by itself, so their copies are not needed.
+#include "ops/attention.h"
 #include "passes/simplify/rules.h"
-
-enum { KEY = 1, VALUE };
 
 // Whether `many` repeats `few` along `axis` and nowhere else.
 static bool repeats_along(const wk_type *few, const wk_type *many, int axis) {

@@ -20,6 +20,12 @@ bool wk_is_uniform(wk_builder *b, wk_val v, double *number) {
   return next == *number;
 }
 
+bool wk_is_filled_with(wk_builder *b, wk_val v, double *number) {
+  const wk_node *n = v->producer;
+  if (n && (n->op == &wk_op_full || n->op == &wk_op_expand)) v = n->in[n->op == &wk_op_full];
+  return wk_known_number(b->graph, v, number) || wk_is_uniform(b, v, number);
+}
+
 static bool has_unit_alpha(const wk_builder *b, const wk_node *n) {
   double alpha = 1;
   return n->in_count < 3 || (wk_known_number(b->graph, n->in[2], &alpha) && alpha == 1);

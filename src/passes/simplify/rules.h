@@ -5,15 +5,28 @@
 
 extern const wk_rule wk_shape_rules[], wk_identity_rules[], wk_weight_rules[];
 extern const wk_rule wk_activation_rules[], wk_norm_rules[], wk_attention_rules[], wk_head_rules[];
-extern const wk_rule wk_quantised_rules[];
+extern const wk_rule wk_quantised_rules[], wk_rotary_rules[], wk_span_rules[];
 
 // Replaces each node by an earlier one that computes the same. Returns whether there was any.
 bool wk_merge_duplicates(wk_graph *g);
+
+// Returns whether any node now computes one row of its result instead of all.
+bool wk_narrow_to_rows(wk_graph *g);
+
+// An attention mask in parts, any of which may be NULL: the first and last key that each query sees, and a
+// bool mask for the rest. `hidden` is what it adds to the score of a key that it hides.
+typedef struct {
+  wk_val first, last, rest;
+  double hidden;
+} wk_spans;
+bool wk_find_spans(wk_builder *b, wk_val mask, wk_dim keys, wk_spans *spans); // whether it has any bound
 
 // Whether `v` is a known number within rounding of `expected`.
 bool wk_is_about(const wk_builder *b, wk_val v, double expected);
 // Whether `v` is a constant whose elements are all `*number`.
 bool wk_is_uniform(wk_builder *b, wk_val v, double *number);
+// Likewise, or if it is a known number, or a node that fills or expands one.
+bool wk_is_filled_with(wk_builder *b, wk_val v, double *number);
 // The add node that makes `v`, if its alpha is 1.
 wk_node *wk_plain_sum(const wk_builder *b, wk_val v);
 // If `n` is `other op number`, or for add and mul `number op other`, returns `other`.

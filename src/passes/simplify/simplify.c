@@ -15,6 +15,8 @@ static void apply(wk_graph *g, const wk_rule *const *tables) {
 void wk_simplify(wk_graph *g) {
   // Formulas are recognised before weights absorb the constants that they are recognised by.
   apply(g, (const wk_rule *[]){wk_quantised_rules, wk_shape_rules, wk_identity_rules, wk_activation_rules,
-                               wk_norm_rules, wk_attention_rules, wk_head_rules, NULL});
+                               wk_norm_rules, wk_attention_rules, wk_head_rules, wk_span_rules, wk_rotary_rules,
+                               NULL});
   apply(g, (const wk_rule *[]){wk_quantised_rules, wk_shape_rules, wk_identity_rules, wk_weight_rules, NULL});
+  if (wk_narrow_to_rows(g)) apply(g, (const wk_rule *[]){wk_shape_rules, NULL});
 }

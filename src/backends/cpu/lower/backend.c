@@ -3,11 +3,23 @@
 
 enum { MAX_SMALL = 1 << 16 };
 
-static const wk_cpu_family *const families[] = {
-    &wk_cpu_convolutions, &wk_cpu_products,    &wk_cpu_attentions, &wk_cpu_norms,
-    &wk_cpu_pools,        &wk_cpu_reductions,  &wk_cpu_resizes,    &wk_cpu_embeddings,
-    &wk_cpu_joins,        &wk_cpu_elementwise, &wk_cpu_gathers,    &wk_cpu_comparisons,
-    &wk_cpu_views,        &wk_cpu_updates,     &wk_cpu_references, NULL};
+static const wk_cpu_family *const families[] = {&wk_cpu_convolutions,
+                                                &wk_cpu_products,
+                                                &wk_cpu_attentions,
+                                                &wk_cpu_norms,
+                                                &wk_cpu_pools,
+                                                &wk_cpu_reductions,
+                                                &wk_cpu_resizes,
+                                                &wk_cpu_embeddings,
+                                                &wk_cpu_joins,
+                                                &wk_cpu_elementwise,
+                                                &wk_cpu_gathers,
+                                                &wk_cpu_comparisons,
+                                                &wk_cpu_views,
+                                                &wk_cpu_updates,
+                                                &wk_cpu_rotaries,
+                                                &wk_cpu_references,
+                                                NULL};
 
 const char *wk_cpu_short_name(wk_job *job, const wk_node *n) {
   const char *name = strrchr(n->op->name, ':');

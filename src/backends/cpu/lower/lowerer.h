@@ -37,7 +37,7 @@ struct wk_cpu_family {
 extern const wk_cpu_family wk_cpu_attentions, wk_cpu_convolutions, wk_cpu_elementwise, wk_cpu_embeddings,
     wk_cpu_joins, wk_cpu_norms, wk_cpu_pools, wk_cpu_products, wk_cpu_reductions, wk_cpu_references,
     wk_cpu_resizes, wk_cpu_views, wk_cpu_comparisons, wk_cpu_gathers;
-extern const wk_cpu_family wk_cpu_updates;
+extern const wk_cpu_family wk_cpu_updates, wk_cpu_rotaries;
 extern const wk_rule wk_cpu_rules[];
 
 typedef struct {
