@@ -48,6 +48,7 @@ enum { WK_DEBUG_VERSION = 1 };
 enum {
   WK_DEBUG_FORMAT, // u32: WK_DEBUG_VERSION
   WK_DEBUG_METHODS, // [trail], parallel to the execution plans
+  WK_DEBUG_QUANTISATION, // quantisation: what --quantize did
 };
 enum {
   WK_TRAIL_ORIGINS, // [origin]
@@ -78,6 +79,7 @@ enum {
   WK_STEP_READS, // [u32]: the steps whose results it reads, numbered in run order, a delegate call before its
                  // own
   WK_STEP_RESULT_BYTES, // u64: at the planned sizes
+  WK_STEP_GRIDS, // [f32]: for each result, the scale (or 0) and zero point by which its integers equal that
 };
 enum {
   WK_REFUSAL_NODE, // string
@@ -90,4 +92,26 @@ enum {
   WK_LOOSE_NAME, // string
   WK_LOOSE_BYTES, // u64
   WK_LOOSE_REASON, // string
+};
+enum {
+  WK_QUANTISATION_SCHEME, // string
+  WK_QUANTISATION_FLOAT_BYTES, // u64: of the constants before
+  WK_QUANTISATION_LAYERS, // u32: convolutions, linear layers and embeddings with float32 weights
+  WK_QUANTISATION_QUANTISED_LAYERS, // u32
+  WK_QUANTISATION_OUTPUTS, // [accuracy]: against float, on the samples
+  WK_QUANTISATION_FLOAT_LAYERS, // [float layer]: those that were exempted
+};
+enum {
+  WK_ACCURACY_METHOD, // u32: index into the execution plans
+  WK_ACCURACY_OUTPUT, // u32
+  WK_ACCURACY_SAMPLES, // u64
+  WK_ACCURACY_IS_REAL, // bool: else it has no signal-to-noise ratio
+  WK_ACCURACY_TENTHS_OF_DB, // i64
+  WK_ACCURACY_CHOICES, // u64: rows of reals, or single integers
+  WK_ACCURACY_SAME_CHOICES, // u64: those with their largest element in the same place, or that are equal
+};
+enum {
+  WK_FLOAT_LAYER_METHOD, // u32: index into the execution plans
+  WK_FLOAT_LAYER_ORIGIN, // u32: index into that trail's origins
+  WK_FLOAT_LAYER_REASON, // string
 };

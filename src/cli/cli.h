@@ -60,7 +60,8 @@ typedef struct {
 
   const char *output, *labels, *html, *trace, *etdump, *instruction;
   int64_t top, rows, handle;
-  double seconds, threshold;
+  double seconds;
+  double threshold; // negative if not given
   bool json;
 } wk_cli;
 
@@ -133,7 +134,9 @@ void wk_check_reading(wk_cli *cli, const char *path, wick_status status);
 // What is written to the file's stream takes the place of `path` at the end.
 wk_output_file *wk_begin_file(wk_cli *cli, const char *path);
 void wk_end_file(wk_cli *cli, wk_output_file *file);
-void wk_save_page(wk_cli *cli, const wk_records *records, const char *method, wk_report profile); // to --html
+// To --html, of the model at `path`.
+void wk_save_page(wk_cli *cli, const char *path, const wk_records *records, const char *method,
+                  wk_report profile, wk_report diff);
 
 // ---- Results ----
 

@@ -26,21 +26,22 @@ static wick_method_source *further_methods(wk_cli *cli) {
   return methods;
 }
 
-// The size of a regular file, else NULL.
-static const char *size_of(wk_job *job, const char *path) {
+// The size of a regular file, else -1.
+static double size_of(const char *path) {
   struct stat facts;
-  return stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? wk_bytes_text(job, (double)facts.st_size) : NULL;
+  return path && stat(path, &facts) == 0 && S_ISREG(facts.st_mode) ? (double)facts.st_size : -1;
 }
 
 static void print_summary(wk_cli *cli, double seconds) {
-  const char *weights = cli->compile.weights_path, *size = size_of(cli->job, cli->output);
-  const char *weights_size = weights ? size_of(cli->job, weights) : NULL;
-  if (!size) return; // a pipe or a device cannot be read back
+  const char *weights = cli->compile.weights_path;
+  double size = size_of(cli->output), weights_size = size_of(weights);
+  if (size < 0) return; // a pipe or a device cannot be read back
   const wk_records *records = wk_read_records(cli->job, wk_open_as_it_is(cli, cli->output));
-  printf("Wrote %s (%s)", cli->output, size);
-  if (weights_size) printf(" and %s (%s)", weights, weights_size);
+  printf("Wrote %s (%s)", cli->output, wk_bytes_text(cli->job, size));
+  if (weights_size >= 0) printf(" and %s (%s)", weights, wk_bytes_text(cli->job, weights_size));
   printf(" for %s in %.2f s\n", records->target, seconds);
   wk_print_summary(records, stdout);
+  wk_print_quantisation(wk_report_quantisation(records), weights ? size + weights_size : size, stdout);
 }
 
 static void compile(wk_cli *cli) {

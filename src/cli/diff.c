@@ -1,27 +1,42 @@
 #include "cli/cli.h"
 
+enum { FLOAT_DB = 60, QUANTISED_DB = 20 };
+
 static const wk_flag flags[] = {
-    {"threshold", "DB", "values part below this signal-to-noise ratio (default: 60)", wk_take_amount,
-     WK_INTO(threshold)},
+    {"threshold", "DB", "values part below this signal-to-noise ratio (default: 60, or 20 if quantised)",
+     wk_take_amount, WK_INTO(threshold)},
     {"target", "T[,T...]", "compile B for this target (default: reference)", wk_take_text,
      WK_INTO(compile.target)},
+    {"html", "FILE", "also write a page that plots the error by layer", wk_take_text, WK_INTO(html)},
     {0},
 };
 
-// Each build reads the inputs for itself, since a model may write to them.
-static wk_build open_build(wk_cli *cli, const char *path) {
-  const wick_program *program = wk_open_model(cli, path, "reference");
+// Each run reads the inputs for itself, since a model may write to them.
+static wk_build open_build(wk_cli *cli, const wick_program *program, const wk_records *records) {
   wk_invocation invocation = wk_read_inputs(cli, wk_open_method(cli, program), 2, cli->words.count);
-  return (wk_build){wk_trail_named(wk_read_records(cli->job, program), cli->method), invocation};
+  return (wk_build){program, wk_trail_named(records, cli->method), invocation};
+}
+
+// The flags of a compile are B's.
+static const wick_program *open_a(const wk_cli *cli) {
+  wk_cli *plain = wk_duplicate(cli->job, cli, sizeof *cli);
+  plain->compile = (wick_compile_options){.source_weights_path = cli->compile.source_weights_path};
+  plain->calibrate = NULL;
+  plain->keep_float.count = 0;
+  return wk_open_model(plain, cli->words.at[0], "reference");
 }
 
 static void diff(wk_cli *cli) {
-  const char *target_of_b = cli->compile.target;
-  cli->compile.target = NULL;
-  wk_build a = open_build(cli, cli->words.at[0]);
-  cli->compile.target = target_of_b;
-  wk_build b = open_build(cli, cli->words.at[1]);
-  wk_report report = wk_diff(cli->job, &a, &b, cli->threshold);
+  const wick_program *a = open_a(cli);
+  const wick_program *b = wk_open_model(cli, cli->words.at[1], cli->compile.quantize ? NULL : "reference");
+  const wk_records *records_a = wk_read_records(cli->job, a), *records_b = wk_read_records(cli->job, b);
+  wk_build build_a = open_build(cli, a, records_a), build_b = open_build(cli, b, records_b);
+  cli->quiet = true;
+  wk_build b_again = open_build(cli, b, records_b);
+  if (cli->threshold < 0)
+    cli->threshold = records_a->quantisation.at || records_b->quantisation.at ? QUANTISED_DB : FLOAT_DB;
+  wk_report report = wk_diff(cli->job, &build_a, &build_b, &b_again, cli->threshold);
+  if (cli->html) wk_save_page(cli, cli->words.at[1], records_b, build_b.trail->name, (wk_report){0}, report);
   if (cli->json)
     wk_print_json(report, stdout);
   else
@@ -34,6 +49,6 @@ const wk_command wk_diff_command = {
     "Name the first line where two builds part. A .pt2 stands for its reference run.",
     2,
     SIZE_MAX,
-    {flags, wk_json_flags, wk_rows_flags, wk_load_flags, wk_image_flags, wk_weights_flags},
+    {flags, wk_json_flags, wk_rows_flags, wk_load_flags, wk_image_flags, wk_quantise_flags, wk_weights_flags},
     diff,
 };

@@ -31,9 +31,10 @@ void wk_end_file(wk_cli *cli, wk_output_file *file) {
   wk_check(cli->job, wk_output_commit(file, wk_job_error(cli->job)));
 }
 
-void wk_save_page(wk_cli *cli, const wk_records *records, const char *method, wk_report profile) {
-  const char *path = cli->words.at[0], *slash = strrchr(path, '/');
+void wk_save_page(wk_cli *cli, const char *path, const wk_records *records, const char *method,
+                  wk_report profile, wk_report diff) {
+  const char *slash = strrchr(path, '/');
   wk_output_file *file = wk_begin_file(cli, cli->html);
-  wk_write_page(records, slash ? slash + 1 : path, method, profile, file->stream);
+  wk_write_page(records, slash ? slash + 1 : path, method, profile, diff, file->stream);
   wk_end_file(cli, file);
 }

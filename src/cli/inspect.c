@@ -13,11 +13,11 @@ static const wk_flag flags[] = {
 static void inspect(wk_cli *cli) {
   if (cli->instruction && cli->handle) wk_misuse(cli, "give --instruction or --handle, not both");
   const char *path = cli->words.at[0];
-  bool as_it_is = !cli->compile.target && wk_is_program(cli, path);
+  bool as_it_is = !cli->compile.target && !cli->compile.quantize && wk_is_program(cli, path);
   const wick_program *program = as_it_is ? wk_open_as_it_is(cli, path) : wk_open_model(cli, path, NULL);
   const wk_records *records = wk_read_records(cli->job, program);
   wk_report report = wk_inspect(records, cli->method);
-  if (cli->html) wk_save_page(cli, records, cli->method, (wk_report){0});
+  if (cli->html) wk_save_page(cli, path, records, cli->method, (wk_report){0}, (wk_report){0});
   bool selects = cli->instruction || cli->handle;
   if (selects) report = wk_select_instructions(report, cli->instruction, cli->handle);
   (cli->json ? wk_print_json : selects ? wk_print_instructions : wk_print_inspection)(report, stdout);

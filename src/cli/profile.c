@@ -27,7 +27,7 @@ static void profile(wk_cli *cli) {
   wk_report report = wk_report_profile(job, &measured);
   save_events(cli, cli->trace, &measured, wk_write_trace);
   save_events(cli, cli->etdump, &measured, wk_write_etdump);
-  if (cli->html) wk_save_page(cli, records, trail->name, report);
+  if (cli->html) wk_save_page(cli, cli->words.at[0], records, trail->name, report, (wk_report){0});
   if (cli->json)
     wk_print_json(report, stdout);
   else

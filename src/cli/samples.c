@@ -42,8 +42,6 @@ static bool has_suffix(const char *name, const char *suffix) {
   return dot && strcasecmp(dot, suffix) == 0;
 }
 
-static bool is_call(const char *name) { return strncmp(name, "call", strlen("call")) == 0; }
-
 static wk_words inputs_in(wk_job *job, const char *folder) {
   wk_words names = names_in(job, folder), files = {0};
   for (size_t i = 0; i < names.count; i++)
@@ -52,26 +50,44 @@ static wk_words inputs_in(wk_job *job, const char *folder) {
   return files;
 }
 
-// A folder with calls in it is read for those alone. In any other, each image or array is a call with one
-// input.
-static void add_samples(wk_cli *cli, const char *folder, const char *method) {
-  wk_job *job = cli->job;
-  wk_words names = names_in(job, folder);
-  bool has_calls = false;
-  for (size_t i = 0; i < names.count; i++)
-    has_calls |= is_call(names.at[i]) && is_folder(wk_printf(job, "%s/%s", folder, names.at[i]));
+// Returns whether the folder has any calls.
+static bool add_calls(wk_cli *cli, const char *folder, const char *method) {
+  wk_words names = names_in(cli->job, folder);
+  size_t before = cli->samples->list.count;
   for (size_t i = 0; i < names.count; i++) {
-    const char *name = names.at[i], *path = wk_printf(job, "%s/%s", folder, name);
-    bool is_input = has_suffix(name, ".png") || has_suffix(name, ".jpg") || has_suffix(name, ".jpeg") ||
-                    has_suffix(name, ".npy");
-    if (has_calls ? !is_call(name) || !is_folder(path) : !is_input) continue;
-    sample_files found = {{path, method}};
-    if (has_calls)
-      found.files = inputs_in(job, path);
-    else
-      WK_PUSH(job, found.files, path);
-    WK_PUSH(job, cli->samples->list, found);
+    const char *path = wk_printf(cli->job, "%s/%s", folder, names.at[i]);
+    if (strncmp(names.at[i], "call", strlen("call")) == 0 && is_folder(path))
+      WK_PUSH(cli->job, cli->samples->list, (sample_files){{path, method}, inputs_in(cli->job, path)});
   }
+  return cli->samples->list.count > before;
+}
+
+static bool is_method(const wick_compile_options *options, const char *name) {
+  for (size_t i = 0; i < options->method_count; i++)
+    if (strcmp(options->methods[i].name, name) == 0) return true;
+  return false;
+}
+
+// Each image or array is a call with one input. Images are often kept in a folder for each class.
+static void add_files(wk_cli *cli, const wick_compile_options *options, const char *folder, const char *method,
+                      bool is_top) {
+  wk_words names = names_in(cli->job, folder);
+  for (size_t i = 0; i < names.count; i++) {
+    const char *name = names.at[i], *path = wk_printf(cli->job, "%s/%s", folder, name);
+    if (is_folder(path)) {
+      if (is_top && !is_method(options, name)) add_files(cli, options, path, method, false);
+    } else if (has_suffix(name, ".png") || has_suffix(name, ".jpg") || has_suffix(name, ".jpeg") ||
+               (is_top && has_suffix(name, ".npy"))) {
+      sample_files found = {{path, method}};
+      WK_PUSH(cli->job, found.files, path);
+      WK_PUSH(cli->job, cli->samples->list, found);
+    }
+  }
+}
+
+static void add_samples(wk_cli *cli, const wick_compile_options *options, const char *folder,
+                        const char *method) {
+  if (!add_calls(cli, folder, method)) add_files(cli, options, folder, method, true);
 }
 
 typedef struct {
@@ -119,10 +135,10 @@ static wick_status load_sample(void *cli, size_t index, const wick_method *metho
 void wk_find_samples(wk_cli *cli, wick_compile_options *options) {
   wk_job *job = cli->job;
   cli->samples = WK_NEW(job, struct wk_samples);
-  add_samples(cli, cli->calibrate, NULL);
+  add_samples(cli, options, cli->calibrate, NULL);
   for (size_t i = 0; i < options->method_count; i++) {
     const char *method = options->methods[i].name, *folder = wk_printf(job, "%s/%s", cli->calibrate, method);
-    if (is_folder(folder)) add_samples(cli, folder, method);
+    if (is_folder(folder)) add_samples(cli, options, folder, method);
   }
   size_t count = cli->samples->list.count;
   if (count == 0)

@@ -52,10 +52,10 @@ void wk_calibrate(wk_graph *const *graphs, wk_quantisation *plans, size_t count,
     p->probed = WK_ARRAY(job, wk_val, graphs[i]->value_count);
     wk_replace_operands(probed[i], graphs[i]->node_count, "calibrate", through_probe, p);
   }
-  wk_trial *trial = wk_open_trial(probed, count, &p->probe);
+  wk_trial *trial = wk_open_trial(probed, count, options, &p->probe);
   for (size_t i = 0; i < options->sample_count; i++) {
     wk_progress(job, "calibrating", (double)i / (double)options->sample_count);
-    wk_run_sample(trial, options, i);
+    wk_run_sample(trial, i);
   }
   wk_close_trial(trial);
 }

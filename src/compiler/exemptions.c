@@ -18,19 +18,27 @@ static bool names(const matching *m, const wk_origin *origin) {
 
 static void exempt_if_named(void *user, wk_node *n) {
   const matching *m = user;
-  for (int i = 0; i < n->origin_count; i++) m->plan->stays_float[n->id] |= names(m, n->origins[i]);
+  for (int i = 0; i < n->origin_count; i++)
+    if (names(m, n->origins[i])) m->plan->why_float[n->id] = "--keep-float";
 }
 
-static _Noreturn void refuse(const wk_graph *g, const char *pattern) {
-  const char *examples = "";
+// The first few modules with `part` in their names.
+static const char *modules_with(const wk_graph *g, const char *part) {
+  const char *list = "";
   wk_map listed = {0};
   for (size_t i = 0; i < g->origins.count && listed.count < MOST_EXAMPLES; i++) {
     const char *module = g->origins.at[i]->module;
-    if (module && *module && wk_map_add(g->job, &listed, module, strlen(module)))
-      examples = wk_printf(g->job, "%s%s%s", examples, *examples ? ", " : "its first are ", module);
+    if (module && *module && strstr(module, part) && wk_map_add(g->job, &listed, module, strlen(module)))
+      list = wk_printf(g->job, "%s%s%s", list, *list ? ", " : "", module);
   }
-  wk_stop(g->job, WICK_BAD_INPUT, "--keep-float \"%s\" matches no module of the model; %s", pattern,
-          *examples ? examples : "it has none with a name");
+  return list;
+}
+
+static _Noreturn void refuse(const wk_graph *g, const char *pattern) {
+  const char *examples = modules_with(g, pattern);
+  if (!*examples) examples = modules_with(g, "");
+  wk_stop(g->job, WICK_BAD_INPUT, "--keep-float \"%s\" matches no module's whole name; the model has %s%s",
+          pattern, *examples ? "names such as " : "no named modules", examples);
 }
 
 void wk_exempt_modules(wk_graph *const *graphs, wk_quantisation *plans, size_t count,

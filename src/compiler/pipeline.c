@@ -13,6 +13,7 @@
 typedef struct {
   const wick_compile_options *options;
   int stages_done;
+  const wk_quantisation_report *quantisation;
 } stage_log;
 
 static void finish_stage(stage_log *log, const wk_graph *g, const char *stage) {
@@ -44,7 +45,7 @@ static void simplify(wk_graph *g, const wk_target *target, stage_log *log) {
 
 static void quantise(wk_graph *const *graphs, size_t count, const wk_target *target, stage_log *log) {
   for (size_t i = 0; i < count; i++) apply_backend_rules(graphs[i], target);
-  wk_quantise_methods(graphs, count, target, log->options);
+  log->quantisation = wk_quantise_methods(graphs, count, target, log->options);
   for (size_t i = 0; i < count; i++) finish_stage(log, graphs[i], "quantise");
 }
 
@@ -85,7 +86,7 @@ static void lower_and_emit(wk_graph *const *graphs, size_t count, const wk_targe
   for (size_t i = 0; i < count; i++)
     methods[i] = (wk_emitted_method){graphs[i], lower_method(graphs[i], target, &lowering, log)};
   wk_emit(job, &(wk_emission){methods, count, lowering.store, target->name, log->options->strip,
-                              target->stock_only, program, weights});
+                              target->stock_only, program, weights, .quantisation = log->quantisation});
 }
 
 void wk_compile(const wk_imports *imports, const wk_sink *program, const wk_sink *weights) {
@@ -107,7 +108,7 @@ void wk_compile(const wk_imports *imports, const wk_sink *program, const wk_sink
 }
 
 wick_program *wk_build_for_cpu(wk_graph *const *graphs, size_t count) {
-  static const wick_compile_options plain = {sizeof plain, .strip = true};
+  static const wick_compile_options plain = {sizeof plain, .strip = true, .small = true};
   wk_job *job = graphs[0]->job;
   wk_target target = wk_find_target(job, "cpu");
   wk_sink program = wk_memory_sink(job);

@@ -6,10 +6,17 @@
 
 static void close_trial(void *trial) { wk_close_trial(trial); }
 
-void wk_close_trial(wk_trial *trial) {
-  for (size_t i = 0; i < trial->method_count; i++)
+void wk_restart_trial(wk_trial *trial) {
+  for (size_t i = 0; i < trial->method_count; i++) {
     if (trial->methods[i] != trial->state_holder) wick_method_close(trial->methods[i]);
+    trial->methods[i] = NULL;
+  }
   wick_method_close(trial->state_holder);
+  trial->state_holder = NULL;
+}
+
+void wk_close_trial(wk_trial *trial) {
+  wk_restart_trial(trial);
   wick_registry_close(trial->registry);
   wick_program_close(trial->program);
   *trial = (wk_trial){0};
@@ -22,22 +29,26 @@ static void add_kernel(const wk_trial *trial, const wk_op *kernel) {
   trial->registry->kernels = wk_duplicate(trial->job, &kernels, sizeof kernels);
 }
 
-wk_trial *wk_open_trial(wk_graph *const *graphs, size_t count, const wk_op *kernel) {
+wk_trial *wk_open_trial(wk_graph *const *graphs, size_t count, const wick_compile_options *options,
+                        const wk_op *kernel) {
   wk_job *job = graphs[0]->job;
   wk_trial *trial = WK_NEW(job, wk_trial);
-  *trial = (wk_trial){job, graphs, count, .methods = WK_ARRAY(job, wick_method *, count)};
+  *trial = (wk_trial){job, options, graphs, count, .methods = WK_ARRAY(job, wick_method *, count)};
   wk_defer(job, close_trial, trial);
+  wk_report_to(job, NULL); // its notes and progress would pass for the real build's
   trial->program = wk_build_for_cpu(graphs, count);
+  wk_report_to(job, options);
   wk_check(job, wick_registry_open(&trial->registry, wk_job_error(job)));
   if (kernel) add_kernel(trial, kernel);
   return trial;
 }
 
-size_t wk_method_of_sample(wk_graph *const *graphs, size_t count, const wick_sample *sample) {
-  const char *name = sample->method ? sample->method : "forward";
-  for (size_t i = 0; i < count; i++)
-    if (strcmp(graphs[i]->name, name) == 0) return i;
-  wk_stop(graphs[0]->job, WICK_NOT_FOUND, "there are samples for a method \"%s\", which the model lacks", name);
+size_t wk_method_of_sample(const wk_trial *trial, size_t index) {
+  const char *name = trial->options->samples[index].method;
+  if (!name) name = "forward";
+  for (size_t i = 0; i < trial->method_count; i++)
+    if (strcmp(trial->graphs[i]->name, name) == 0) return i;
+  wk_stop(trial->job, WICK_NOT_FOUND, "there are samples for a method \"%s\", which the model lacks", name);
 }
 
 static wick_method *method_at(wk_trial *trial, size_t index) {
@@ -72,10 +83,11 @@ static wick_status run_on_copies(const wk_graph *g, wick_method *method, wick_va
   return status;
 }
 
-const wick_method *wk_run_sample(wk_trial *trial, const wick_compile_options *options, size_t index) {
+const wick_method *wk_run_sample(wk_trial *trial, size_t index) {
+  const wick_compile_options *options = trial->options;
   wk_job *job = trial->job;
   const wick_sample *sample = &options->samples[index];
-  size_t which = wk_method_of_sample(trial->graphs, trial->method_count, sample);
+  size_t which = wk_method_of_sample(trial, index);
   wick_method *method = method_at(trial, which);
   bool is_loaded = !sample->inputs && options->load_sample;
   size_t count = is_loaded ? wick_input_count(method) : sample->inputs ? sample->input_count : 0;

@@ -2,6 +2,7 @@
 #include "base/records.h"
 #include "emit/dataflow.h"
 #include "emit/tables.h"
+#include "graph/quantised.h"
 
 typedef struct {
   wk_flat_writer *w;
@@ -20,6 +21,8 @@ typedef struct {
   size_t result_count;
   wk_ref steps;
   wk_links links;
+  const wk_node *const *nodes; // that may have made its results
+  size_t node_count;
 } step;
 
 static wk_ref put_origin(wk_flat_writer *w, const wk_origin *origin, bool strip) {
@@ -59,20 +62,42 @@ static wk_ref put_passes(wk_flat_writer *w, const step *s) {
   return wk_put_strings(w, passes, count);
 }
 
+// The node of the step that rounds an exported value to make `result`, as the last part of that value's own
+// work.
+static const wk_node *rounding_of(const step *s, wk_val result) {
+  for (size_t i = 0; i < s->node_count && !result->equals; i++) {
+    const wk_node *n = s->nodes[i];
+    if (n->op != &wk_op_quantise || n->out[0] != result) continue;
+    for (int j = 0; j < n->origin_count; j++)
+      if (n->origins[j] == n->in[0]->equals) return n;
+  }
+  return NULL;
+}
+
 static wk_ref put_step(trail_writer *t, const step *s) {
   t->step_count++;
   int32_t *results = WK_ARRAY(t->w->job, int32_t, 2 * s->result_count);
+  float *grids = WK_ARRAY(t->w->job, float, 2 * s->result_count);
+  size_t gridded = 0;
   for (size_t i = 0; i < s->result_count; i++) {
-    results[2 * i] = s->results[i]->equals ? (int32_t)s->results[i]->equals->index : -1;
-    results[2 * i + 1] = s->results[i]->equals_result;
+    const wk_node *rounding = rounding_of(s, s->results[i]);
+    wk_val meant = rounding ? rounding->in[0] : s->results[i];
+    results[2 * i] = meant->equals ? (int32_t)meant->equals->index : -1;
+    results[2 * i + 1] = meant->equals_result;
+    if (!rounding) continue;
+    grids[2 * i] = wk_grid_of(rounding).scale;
+    grids[2 * i + 1] = (float)wk_grid_of(rounding).zero_point;
+    gridded = i + 1;
   }
+  wk_ref grid_list = gridded ? wk_put_vector(t->w, grids, 2 * gridded, sizeof *grids) : 0;
   wk_ref passes = put_passes(t->w, s);
   return WK_TABLE(
       t->w, WK_STRING_FIELD(WK_STEP_OP, s->op),
       WK_VECTOR_FIELD(WK_STEP_ORIGINS, s->origins.at, s->origins.count), WK_REF_FIELD(WK_STEP_PASSES, passes),
       WK_VECTOR_FIELD(WK_STEP_RESULTS, results, 2 * s->result_count), WK_REF_FIELD(WK_STEP_STEPS, s->steps),
       WK_VECTOR_FIELD(WK_STEP_READS, s->links.reads.at, s->links.reads.count),
-      WK_SCALAR_FIELD(WK_STEP_RESULT_BYTES, uint64_t, s->links.result_bytes));
+      WK_SCALAR_FIELD(WK_STEP_RESULT_BYTES, uint64_t, s->links.result_bytes),
+      WK_REF_FIELD(WK_STEP_GRIDS, grid_list));
 }
 
 static wk_ref put_delegate_call(trail_writer *t, const wk_node *node) {
@@ -82,7 +107,14 @@ static wk_ref put_delegate_call(trail_writer *t, const wk_node *node) {
   wk_link_step(&t->flow, NULL, 0, NULL, 0); // the call itself: its steps have the links
   for (size_t i = 0; i < delegate->steps.count; i++) {
     const wk_step *from = &delegate->steps.at[i];
-    step s = {from->op, {0}, from->nodes[0]->trace, lowering, from->results, from->result_count};
+    step s = {from->op,
+              {0},
+              from->nodes[0]->trace,
+              lowering,
+              from->results,
+              from->result_count,
+              .nodes = from->nodes,
+              .node_count = from->node_count};
     add_origins_of_step(t, &s, from);
     s.links = wk_link_step(&t->flow, from->nodes, from->node_count, from->results, from->result_count);
     steps[i] = put_step(t, &s);
@@ -107,6 +139,8 @@ static wk_ref put_instruction(trail_writer *t, const wk_instruction *instruction
   add_origins(t, &s, node ? node->origins : &instruction->origin, node ? node->origin_count : 1);
   if (node) s.trace = node->trace;
   if (node && !instruction->purpose) {
+    s.nodes = &node;
+    s.node_count = 1;
     s.results = node->out;
     s.result_count = (size_t)node->out_count;
   }

@@ -33,8 +33,10 @@ static wk_named_blob debug_record(wk_job *job, const wk_emission *emission, wk_c
   wk_refs trails = {0};
   for (size_t i = 0; i < emission->method_count; i++)
     WK_PUSH(job, trails, wk_put_trail(&w, codes[i], &emission->methods[i].why_not, emission->strip));
+  wk_ref quantisation = emission->quantisation ? wk_put_quantisation(&w, emission->quantisation) : 0;
   wk_ref root = WK_TABLE(&w, WK_SCALAR_FIELD(WK_DEBUG_FORMAT, uint32_t, WK_DEBUG_VERSION),
-                         WK_REFS_FIELD(WK_DEBUG_METHODS, trails.at, trails.count));
+                         WK_REFS_FIELD(WK_DEBUG_METHODS, trails.at, trails.count),
+                         WK_REF_FIELD(WK_DEBUG_QUANTISATION, quantisation));
   return finish_record(&w, WK_DEBUG_KEY, root);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "emit/delegate.h"
+#include "emit/quantisation_record.h"
 
 typedef struct {
   wk_graph *graph; // partitioned, with no symbolic literal left
@@ -24,6 +25,7 @@ typedef struct {
   bool stock_runtime; // ExecuTorch runs the file, so it cannot rely on what only Wick does
   const wk_sink *program;
   const wk_sink *weights; // a .ptd; NULL keeps the weights in the program
+  const wk_quantisation_report *quantisation; // NULL if there was none
 } wk_emission;
 
 wk_store *wk_store_new(wk_job *job);

@@ -15,6 +15,10 @@ void wk_print_instructions(wk_report selection, FILE *out);
 // The sizes, memory and delegates of each method, in a line or two.
 void wk_print_summary(const wk_records *records, FILE *out);
 
+// What --quantize did and cost; null if it was not given. `stored_bytes` counts the weights' file too, or is 0.
+wk_report wk_report_quantisation(const wk_records *records);
+void wk_print_quantisation(wk_report quantisation, double stored_bytes, FILE *out);
+
 // Parts of wk_inspect.
 void wk_add_ports(wk_report method, const wk_trail *trail);
 void wk_add_memory(wk_report method, const wk_trail *trail);
@@ -56,15 +60,18 @@ void wk_write_etdump(wk_job *job, const wk_profile *profile, FILE *out);
 // ---- Where two builds of one model part ----
 
 typedef struct {
+  const wick_program *program;
   const wk_trail *trail;
   wk_invocation invocation;
 } wk_build;
 
-// Values part where their signal-to-noise ratio is under `threshold_db`.
-wk_report wk_diff(wk_job *job, const wk_build *a, const wk_build *b, double threshold_db);
+// Values part where their signal-to-noise ratio is under `threshold_db`. B runs twice, so `b_again` is a method
+// and inputs that are as fresh as `b`'s.
+wk_report wk_diff(wk_job *job, const wk_build *a, const wk_build *b, const wk_build *b_again,
+                  double threshold_db);
 void wk_print_diff(wk_report diff, size_t top, FILE *out);
 
-// ---- All of it as one page. `profile` may be null. ----
+// ---- All of it as one page. `profile` and `diff` may be null. ----
 
 void wk_write_page(const wk_records *records, const char *title, const char *method, wk_report profile,
-                   FILE *out);
+                   wk_report diff, FILE *out);

@@ -21,12 +21,13 @@ static void write_data(const char *json, FILE *out) {
 }
 
 void wk_write_page(const wk_records *records, const char *title, const char *method, wk_report profile,
-                   FILE *out) {
+                   wk_report diff, FILE *out) {
   wk_report data = wk_report_new(records->job);
   wk_add_text(data, "title", title);
   wk_add_report(data, "contents", wk_inspect(records, method));
   wk_add_report(data, "explanation", wk_explain(records, method));
   wk_add_report(data, "profile", profile);
+  wk_add_report(data, "diff", diff);
 
   const char *page = write_until((const char *)wk_page_html, "{{style}}", out);
   fputs((const char *)wk_page_css, out);

@@ -111,16 +111,19 @@ static int by_falling_value(const void *left, const void *right) {
   return (a->index > b->index) - (a->index < b->index);
 }
 
-void wk_sort_falling(wk_report array, const char *key) {
+static void sort(wk_report array, const char *key, int sign) {
   size_t count = wk_item_count(array);
   ranked *items = WK_ARRAY(array.job, ranked, count);
   for (size_t i = 0; i < count; i++) {
     wk_report item = wk_item(array, i);
-    items[i] = (ranked){wk_real_of(item, key), i, json_object_get(item.json)};
+    items[i] = (ranked){sign * wk_real_of(item, key), i, json_object_get(item.json)};
   }
   qsort(items, count, sizeof *items, by_falling_value);
   for (size_t i = 0; i < count; i++) json_object_array_put_idx(array.json, i, items[i].json);
 }
+
+void wk_sort_falling(wk_report array, const char *key) { sort(array, key, 1); }
+void wk_sort_rising(wk_report array, const char *key) { sort(array, key, -1); }
 
 const char *wk_report_json(wk_report report, bool indented) {
   int flags =

@@ -32,7 +32,8 @@ const char *wk_report_text(wk_report value); // a string, or anything else as JS
 #define wk_text_of(object, key) wk_report_text(wk_member(object, key))
 double wk_real_of(wk_report object, const char *key);
 int64_t wk_int_of(wk_report object, const char *key);
-// Orders an array of objects by a member, largest first, and keeps the order of equal ones.
+// Orders an array of objects by a member, and keeps the order of equal ones.
+void wk_sort_rising(wk_report array, const char *key);
 void wk_sort_falling(wk_report array, const char *key);
 
 // `text` itself if it is UTF-8, else a copy with U+FFFD for each byte that is not.

@@ -134,6 +134,7 @@ const wk_records *wk_read_records(wk_job *job, const wick_program *program) {
   records->job = job;
   records->file_bytes = program->pte.file.bytes;
   records->target = wk_flat_string(meta, WK_META_TARGET);
+  records->quantisation = wk_flat_table(debug, WK_DEBUG_QUANTISATION);
   records->method_count = plans.count;
   records->methods = WK_ARRAY(job, wk_trail, plans.count);
   uint64_t budget = (uint64_t)records->program.bytes + records->debug.bytes;

@@ -37,6 +37,7 @@ typedef struct {
   const char *target; // "" in a stock file
   wk_trail *methods;
   size_t method_count;
+  wk_table quantisation; // absent unless Wick quantised it
   wk_flat program, meta, debug;
 } wk_records;
 

@@ -9,7 +9,7 @@ from harness import ROOT, wick
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("page", ["commands.md", "debugging.md"])
+@pytest.mark.parametrize("page", ["commands.md", "debugging.md", "quantising.md"])
 def test_the_commands_run(page, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)

@@ -16,6 +16,10 @@ const fileOf = (source) => source.replace(/.*[\\/]/, "");
 const ms = (cost) => (cost ? cost.ms.toFixed(3) : "");
 const percent = (cost) => (cost ? `${(100 * cost.share).toFixed(1)}%` : "");
 
+// The item under the pointer, in a chart that gives each the same width.
+const itemAt = (items, chart, event) =>
+  items[Math.floor((items.length * event.offsetX) / chart.clientWidth)] ?? items.at(-1);
+
 function bytes(count) {
   const power = Math.min(3, Math.floor(Math.log10(Math.max(count, 1)) / 3));
   return `${(count / 1000 ** power).toFixed(power ? 1 : 0)} ${["B", "kB", "MB", "GB"][power]}`;
@@ -221,7 +225,7 @@ function drawModules(view) {
 // ---- The tables ----
 
 function linesTable(view) {
-  if (!view.profile) return html("p", "empty", "`wick profile --html` adds the times.");
+  if (!view.profile) return html("p", "empty", "`wick profile --html` adds the times, and `wick diff --html` the errors.");
   const columns = [
     ["ms", "number", ms],
     ["share", "number", percent],
@@ -244,6 +248,62 @@ function whyTable(view) {
   return table(columns, rejected, (row, { handle }) =>
     chooses(view, row, (step) => !step.steps && step.handles.includes(handle)),
   );
+}
+
+// ---- Error by layer: the taller the bar, the lower the signal-to-noise ratio ----
+
+const decibels = (db) => (db >= 300 ? "-" : db.toFixed(1));
+const layerName = (layer) => layer.layer || layer.op;
+
+function errorChart(layers) {
+  const BEST = 60;
+  const worst = Math.max(-BEST, -20 * Math.ceil(largest(layers.map((layer) => -layer.sqnr_db)) / 20));
+  const y = (db) => 100 * Math.min(Math.max((db - worst) / (BEST - worst), 0), 1);
+  const chart = svg("svg", { viewBox: `0 0 ${layers.length} 100`, preserveAspectRatio: "none" });
+  const bars = (field, inset, colour) => {
+    const bar = (layer, i) => `M${i + inset} 100V${y(layer[field])}H${i + 1 - inset}V100Z`;
+    chart.append(svg("path", { d: layers.map(bar).join(""), style: `fill:${colour}` }));
+  };
+  bars("sqnr_db", 0, "var(--heat)");
+  bars("own_sqnr_db", 0.15, "var(--outside)");
+  const axis = html("div", "axis faint", chart);
+  for (let db = worst; db <= BEST; db += 20) {
+    chart.append(svg("rect", { y: y(db), width: layers.length, height: 0.4, style: "fill:var(--edge)" }));
+    axis.appendChild(html("span", "", `${db} dB`)).style.top = `${y(db)}%`;
+  }
+  return { chart, axis };
+}
+
+function drawErrors(view) {
+  const layers = data.diff?.method === view.method.name ? data.diff.handles : [];
+  byId("errors-panel").hidden = !layers.length;
+  byId("lines-panel").hidden = layers.length > 0;
+  if (!layers.length) return;
+  const { chart, axis } = errorChart(layers);
+  const caption = html("p", "faint");
+  const describe = (where, layer) =>
+    caption.replaceChildren(
+      `${where}${layerName(layer)}`,
+      key("var(--heat)", `${decibels(layer.sqnr_db)} dB in all`),
+      key("var(--outside)", `${decibels(layer.own_sqnr_db)} dB its own`),
+    );
+  const worstFirst = [...layers].sort((a, b) => a.own_sqnr_db - b.own_sqnr_db);
+  chart.onmouseleave = () => describe("Worst: ", worstFirst[0]);
+  chart.onmouseleave();
+  chart.onmousemove = (event) => describe("", itemAt(layers, chart, event));
+  chart.onclick = (event) => {
+    const { id } = itemAt(layers, chart, event);
+    showDetail(view, view.steps.find((step) => step.id === id));
+  };
+  byId("plot").replaceChildren(caption, axis);
+  const columns = [
+    ["own dB", "number", (layer) => decibels(layer.own_sqnr_db)],
+    ["inherited", "number", (layer) => decibels(layer.inherited_sqnr_db)],
+    ["layer", "", layerName],
+    ["line", "", (layer) => sourceCell(layer.source, layer.text)],
+  ];
+  const choose = (row, { id }) => chooses(view, row, (step) => step.id === id);
+  byId("errors").replaceChildren(table(columns, worstFirst, choose));
 }
 
 // ---- Memory ----
@@ -282,7 +342,7 @@ function drawMemory(view) {
     caption.replaceChildren(where, key("var(--rule)", `${bytes(inUse)} of the arena`));
     if (inside.length) caption.append(key("var(--accent)", `${bytes(results)} of delegates' results`));
   };
-  const stepAt = (event) => steps[Math.floor((steps.length * event.offsetX) / chart.clientWidth)] ?? steps.at(-1);
+  const stepAt = (event) => itemAt(steps, chart, event);
   chart.onmouseleave = () => describe("At most:", largest(planned), largest(alive));
   chart.onmouseleave();
   if (steps.length) {
@@ -301,6 +361,7 @@ function draw(method) {
   const view = viewOf(method);
   const facts = [
     data.contents.target && `target ${data.contents.target}`,
+    data.contents.quantisation?.scheme,
     `${bytes(data.contents.file_bytes)} file`,
     `${bytes(method.memory.work_bytes + method.memory.state_bytes)} of memory`,
     plural(view.steps.filter((step) => !step.steps).length, "step"),
@@ -311,6 +372,7 @@ function draw(method) {
   drawModules(view);
   byId("lines").replaceChildren(linesTable(view));
   byId("why").replaceChildren(whyTable(view));
+  drawErrors(view);
   drawMemory(view);
 }
 

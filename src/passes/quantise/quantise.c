@@ -12,6 +12,7 @@
 static bool shrinks_weight(const wk_quantisation *q, const wk_node *n) {
   if (wk_weight_position(n) < 0) return false;
   if (n->op == &wk_op_convolution) return q->scheme == WK_SCHEME_FLOAT16;
+  if (q->scheme == WK_SCHEME_INT4) return n->in[wk_weight_position(n)]->type.size[1] >= WK_INT4_GROUP;
   return n->op == &wk_op_embedding || q->scheme != WK_SCHEME_INT8;
 }
 
@@ -22,7 +23,7 @@ bool wk_is_quantisable(const wk_graph *g, const wk_quantisation *q, const wk_nod
 static wk_val shrink_operand(wk_builder *b, const wk_use *use, wk_val v) {
   const wk_quantisation *q = b->detail;
   const wk_node *n = use->reader;
-  if (!n || !shrinks_weight(q, n) || q->stays_float[n->id]) return v;
+  if (!n || !shrinks_weight(q, n) || q->why_float[n->id]) return v;
   if (use->position == wk_weight_position(n))
     return q->scheme == WK_SCHEME_FLOAT16 ? wk_float16_weight(b, q, v) : wk_int8_weight(b, q, n);
   bool is_dynamic = q->scheme == WK_SCHEME_INT8_DYNAMIC && n->op == &wk_op_linear;
@@ -32,19 +33,19 @@ static wk_val shrink_operand(wk_builder *b, const wk_use *use, wk_val v) {
 }
 
 typedef struct {
-  const bool *stays_float;
+  const char *const *why_float;
   uint32_t node_count;
 } exemptions;
 
 static bool is_not_exempt(void *user, const wk_node *n) {
   const exemptions *e = user;
-  return n->id < e->node_count && !e->stays_float[n->id];
+  return n->id < e->node_count && !e->why_float[n->id];
 }
 
 void wk_quantise_graph(wk_graph *g, const wk_quantisation *q) {
   uint32_t node_count = g->node_count;
   if (q->scheme == WK_SCHEME_INT4) {
-    wk_quantise_int4(g, &(wk_rewrite_filter){is_not_exempt, NULL, &(exemptions){q->stays_float, node_count}},
+    wk_quantise_int4(g, &(wk_rewrite_filter){is_not_exempt, NULL, &(exemptions){q->why_float, node_count}},
                      q->weights);
     return;
   }

@@ -16,7 +16,7 @@ typedef struct {
   // round only for an int8 reader.
   bool fuses_layers;
   bool packs_halves; // the target stores float32 weights in 16 bits where that is exact
-  bool *stays_float; // for each node
+  const char **why_float; // for each node, why it is exempt; NULL if it is not
   wk_observation **observed; // for each value; NULL for those that no choice of nodes would quantise
   wk_map *weights; // those made so far, which methods and copies share
 } wk_quantisation;
@@ -28,6 +28,6 @@ wk_int8_wisher wk_int8_where_it_pays;
 bool wk_is_quantisable(const wk_graph *g, const wk_quantisation *q, const wk_node *n);
 // Fills `q->observed` with empty observations of the values that int8 needs to know.
 void wk_plan_observations(const wk_graph *g, wk_quantisation *q);
-// Exempts, with a note, the nodes whose weights or observed values the scheme cannot hold.
+// Exempts the nodes whose weights or observed values the scheme cannot hold.
 void wk_exempt_unfit(const wk_graph *g, wk_quantisation *q);
 void wk_quantise_graph(wk_graph *g, const wk_quantisation *q);

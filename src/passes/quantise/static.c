@@ -65,7 +65,7 @@ static void add_node(void *user, wk_node *n) {
   plan *p = user;
   p->nodes[n->id].place = p->order.count;
   WK_PUSH(p->g->job, p->order, n);
-  p->nodes[n->id].wish = p->q->stays_float[n->id] ? WK_IN_FLOAT : wk_int8_wish_for(p->g, p->q, n);
+  p->nodes[n->id].wish = p->q->why_float[n->id] ? WK_IN_FLOAT : wk_int8_wish_for(p->g, p->q, n);
   if (p->nodes[n->id].wish == WK_IN_INT8) visit(p, n, mark_feeds_sure_node);
 }
 

@@ -9,8 +9,6 @@ typedef struct {
   const wk_graph *g;
   wk_quantisation *q;
   const char *flaw; // of the node being looked at
-  wk_map told; // flaw -> report
-  WK_VEC(struct report *) reports;
 } survey;
 
 static void add_observation(void *user, wk_val v) {
@@ -31,7 +29,7 @@ static void ask_for_sums(const survey *s, const wk_node *layer) {
 
 static void plan_node(void *user, wk_node *n) {
   const survey *s = user;
-  if (s->q->stays_float[n->id] || wk_int8_wish_for(s->g, s->q, n) == WK_IN_FLOAT) return;
+  if (s->q->why_float[n->id] || wk_int8_wish_for(s->g, s->q, n) == WK_IN_FLOAT) return;
   wk_each_gridded(n, add_observation, user);
   if (wk_weight_position(n) == WK_LAYER_WEIGHT) ask_for_sums(s, n);
 }
@@ -41,55 +39,34 @@ void wk_plan_observations(const wk_graph *g, wk_quantisation *q) {
   wk_each_node(&g->body, plan_node, &(survey){g, q});
 }
 
-// The nodes that stay in float for one reason.
-typedef struct report {
-  const char *flaw;
-  const wk_origin *first;
-  size_t count;
-} report;
-
 static void check_value(void *user, wk_val v) {
   survey *s = user;
   const wk_observation *o = s->q->observed[v->id];
   if (v->constant ? wk_largest_magnitude(s->g->job, v) >= LARGEST_WEIGHT : o->is_unbounded)
-    s->flaw = "a value is infinite, NaN or beyond 1e30";
+    s->flaw = "a value that is infinite, NaN or beyond 1e30";
   else if (!v->constant && !o->was_seen)
-    s->flaw = "no calibration sample runs it";
+    s->flaw = "no sample that runs it";
 }
 
 static void check_weight(survey *s, wk_val weight) {
   float largest = wk_largest_magnitude(s->g->job, weight);
   if (largest >= LARGEST_WEIGHT)
-    s->flaw = "a weight is infinite, NaN or beyond 1e30";
+    s->flaw = "a weight that is infinite, NaN or beyond 1e30";
   else if (s->q->scheme == WK_SCHEME_FLOAT16 && largest > LARGEST_FLOAT16)
-    s->flaw = "a weight is beyond 65504, the largest float16";
+    s->flaw = "a weight beyond 65504, the largest float16";
 }
 
 static void check_node(void *user, wk_node *n) {
   survey *s = user;
-  if (s->q->stays_float[n->id]) return;
+  if (s->q->why_float[n->id]) return;
   bool is_quantisable = wk_is_quantisable(s->g, s->q, n);
   s->flaw = NULL;
   if (s->q->scheme == WK_SCHEME_INT8 && wk_int8_wish_for(s->g, s->q, n) != WK_IN_FLOAT)
     wk_each_gridded(n, check_value, s);
   if (is_quantisable && wk_weight_position(n) >= 0) check_weight(s, n->in[wk_weight_position(n)]);
-  s->q->stays_float[n->id] = s->flaw != NULL;
-  if (!s->flaw || !is_quantisable) return;
-  void **slot = wk_map_text_slot(s->g->job, &s->told, s->flaw);
-  if (!*slot) {
-    *slot = wk_duplicate(s->g->job, &(report){s->flaw, n->origins[0]}, sizeof(report));
-    WK_PUSH(s->g->job, s->reports, *slot);
-  }
-  ((report *)*slot)->count++;
+  s->q->why_float[n->id] = s->flaw;
 }
 
 void wk_exempt_unfit(const wk_graph *g, wk_quantisation *q) {
-  survey s = {g, q};
-  wk_each_node(&g->body, check_node, &s);
-  for (size_t i = 0; i < s.reports.count; i++) {
-    const report *r = s.reports.at[i];
-    const char *others = r->count > 1 ? wk_printf(g->job, ". So do %zu more", r->count - 1) : "";
-    wk_tell(g->job, wk_printf(g->job, "in %s, %s at %s stays in float32: %s%s", g->name, r->first->op,
-                              wk_source_of(g->job, r->first), r->flaw, others));
-  }
+  wk_each_node(&g->body, check_node, &(survey){g, q});
 }

@@ -1,0 +1,83 @@
+#include "inspect/shown.h"
+
+#include <math.h>
+
+#include "base/cursor.h"
+#include "base/records.h"
+#include "compiler/distance.h"
+
+// to = from * factor + shift, rounded and clamped if `to` holds integers
+static void convert(const wk_tensor *to, const wk_tensor *from, double factor, double shift) {
+  wick_dtype dtype = to->type.dtype;
+  wk_cursor source = wk_walk(from, &to->type), target = wk_walk(to, &to->type);
+  wk_real x[WK_CHUNK];
+  for (int n; (n = wk_next_chunk(&source)) > 0;) {
+    wk_read_real(&source, x, n);
+    for (int i = 0; i < n; i++) x[i] = x[i] * factor + shift;
+    for (int i = 0; i < n && wk_is_integer(dtype); i++)
+      x[i] = fmin(fmax(nearbyint(x[i]), (wk_real)wk_dtype_min(dtype)), (wk_real)wk_dtype_max(dtype));
+    wk_write_real(&target, x, n);
+  }
+}
+
+static float float_at(wk_vector floats, size_t index) {
+  uint32_t bits = wk_u32_at(floats, index);
+  float value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+bool wk_read_shown(wk_job *job, const wk_row *row, size_t index, const wick_value *value, wk_shown *shown) {
+  *shown = (wk_shown){0};
+  if (!wk_tensor_of_value(value, &shown->stored)) return false;
+  shown->numbers = shown->stored = wk_as_reals(shown->stored);
+  wk_vector grids = wk_flat_vector(row->record, WK_STEP_GRIDS, sizeof(float));
+  if (2 * index + 1 >= grids.count || !wk_is_integer(shown->stored.type.dtype) ||
+      !(float_at(grids, 2 * index) > 0))
+    return true;
+  shown->scale = float_at(grids, 2 * index);
+  shown->zero_point = float_at(grids, 2 * index + 1);
+  wk_type type = shown->stored.type;
+  type.dtype = WICK_FLOAT32;
+  shown->numbers = wk_dense(&type, wk_borrow(job, wk_type_bytes(&type)));
+  convert(&shown->numbers, &shown->stored, shown->scale, -(double)shown->zero_point * shown->scale);
+  return true;
+}
+
+void wk_release_shown(wk_job *job, wk_shown *shown) {
+  if (shown->scale > 0) wk_give_back(job, shown->numbers.data);
+}
+
+void wk_overwrite_shown(const wk_shown *shown, const wk_tensor *numbers) {
+  if (shown->scale > 0)
+    convert(&shown->stored, numbers, 1.0 / shown->scale, shown->zero_point);
+  else
+    wk_copy(&shown->stored, numbers);
+}
+
+bool wk_has_nan(const wk_tensor *t) {
+  wk_cursor cursor = wk_walk(t, &t->type);
+  wk_real values[WK_CHUNK];
+  for (int n; wk_is_float(t->type.dtype) && (n = wk_next_chunk(&cursor)) > 0;) {
+    wk_read_real(&cursor, values, n);
+    for (int i = 0; i < n; i++)
+      if (isnan(values[i])) return true;
+  }
+  return false;
+}
+
+double wk_peak_ratio(const wk_tensor *t) {
+  wk_cursor cursor = wk_walk(t, &t->type);
+  wk_real values[WK_CHUNK];
+  double peak = 0, logarithms = 0, count = 0;
+  for (int n; (n = wk_next_chunk(&cursor)) > 0;) {
+    wk_read_real(&cursor, values, n);
+    for (int i = 0; i < n; i++) {
+      if (values[i] == 0 || !isfinite(values[i])) continue;
+      peak = fmax(peak, fabs(values[i]));
+      logarithms += log(fabs(values[i]));
+      count++;
+    }
+  }
+  return count > 0 ? peak / exp(logarithms / count) : 1;
+}
