@@ -69,7 +69,9 @@ wk_val wk_constant_new(wk_graph *g, const wk_tensor *view, const char *name) {
   return v;
 }
 
-const void *wk_constant_identity(wk_val constant) { return constant->constant ? constant->constant->identity : NULL; }
+const void *wk_constant_identity(wk_val constant) {
+  return constant->constant ? constant->constant->identity : NULL;
+}
 
 const wk_node *wk_weight_recipe(wk_val constant) { return constant->constant->weight_recipe; }
 

@@ -40,7 +40,10 @@ static void print_worst(wk_report diff, size_t top, FILE *out) {
   wk_report worst = wk_member(diff, "worst"), outliers = wk_member(worst, "outliers_from");
   double limit = fmax(ROUNDING_DB, wk_real_of(diff, "threshold_db"));
   if (!worst.json || wk_real_of(worst, "own_sqnr_db") >= limit) return;
-  const char *lead = *wk_text_of(worst, "layer") ? wk_printf(diff.job, "\nThe most error is added by the layer %s, at", wk_cell(worst, "layer", WK_AS_TEXT)) : "\nThe most error is added at";
+  const char *lead = *wk_text_of(worst, "layer")
+                         ? wk_printf(diff.job, "\nThe most error is added by the layer %s, at",
+                                     wk_cell(worst, "layer", WK_AS_TEXT))
+                         : "\nThe most error is added at";
   print_place(lead, worst, out);
   if (outliers.json)
     fprintf(out, "  It reads outliers, up to %.0f times the usual size, from %s at %s\n",

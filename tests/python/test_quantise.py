@@ -296,7 +296,9 @@ def test_diff_names_the_layer_with_outliers_and_min_sqnr_repairs_it(kind, target
     last = report["handles"][-1]
     assert last["own_sqnr_db"] > 28 and last["inherited_sqnr_db"] == pytest.approx(last["sqnr_db"], abs=0.5)
     text = wick("diff", case.source, case.program, *case.inputs).stdout
-    assert "The most error is added by the layer 6," in text and ("It reads outliers" in text) == (kind == "input")
+    assert "The most error is added by the layer 6," in text and ("It reads outliers" in text) == (
+        kind == "input"
+    )
 
     assert "--min-sqnr" in case.compile("--target", target, "--min-sqnr", 25).stdout
     assert case.kept() == ["6"]
