@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "backends/cpu/payload_grouped.h"
 #include "backends/cpu/run/step.h"
 #include "support/check.h"
 
@@ -24,6 +25,11 @@ typedef struct {
 #define B(...)                 \
   {                            \
     WICK_BOOL, { __VA_ARGS__ } \
+  }
+
+#define U(...)                  \
+  {                             \
+    WICK_UINT8, { __VA_ARGS__ } \
   }
 
 #define ABSENT F(0)
@@ -81,6 +87,28 @@ static const struct seed {
      {WK_CPU_SILU}},
     {WK_CPU_STEP_embedding, 2, 1, {F(3, 5), I(4), F(4, 5)}, 1, {0}},
     {WK_CPU_STEP_embedding, 2, 1, {F(1, 5, 16), I(4), F(4, 5)}, 1, {0}},
+    {WK_CPU_STEP_embedding, 2, 1, {{WICK_BFLOAT16, {1, 5, 16}}, I(4), F(4, 5)}, 1, {0}},
+    {WK_CPU_STEP_matmul, 4, 1, {F(7, 5), {WICK_FLOAT16, {2, 5, 16}}, F(19), F(7, 19), F(7, 19)}, 4},
+    {WK_CPU_STEP_matmul, 4, 1, {F(1, 5), {WICK_BFLOAT16, {5, 5, 16}}, F(70), F(1, 70), F(1, 70)}, 4},
+    {WK_CPU_STEP_grouped_embedding, 2, 1, {U(1, 592), I(4), F(4, 35)}, 4, {0, 4, 2, 1}},
+    {WK_CPU_STEP_grouped,
+     5,
+     2,
+     {F(7, 35), F(7, 19), U(2, 592), F(19), F(19), F(7, 19), F(7, 21)},
+     9,
+     {WK_CPU_ROUND_ROWS_ASYMMETRICALLY, 0, 4, 2, 1, WK_CPU_GELU}},
+    {WK_CPU_STEP_grouped,
+     8,
+     2,
+     {F(1, 32), ABSENT, U(5, 288), F(70), ABSENT, U(5, 544), F(70), ABSENT, F(1, 70), F(1, 11)},
+     16,
+     {WK_CPU_ROUND_BLOCKS, 1, 4, 1, 0, WK_CPU_SILU, [9] = 8, 1}},
+    {WK_CPU_STEP_grouped,
+     8,
+     2,
+     {F(3, 35), ABSENT, U(2, 576), F(19), ABSENT, U(1, 1056), F(5), ABSENT, F(3, 19), F(3, 5)},
+     16,
+     {WK_CPU_UNROUNDED, 0, 4, 1, [9] = 8, 2}},
     {WK_CPU_STEP_convolution,
      5,
      1,

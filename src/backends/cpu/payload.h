@@ -10,7 +10,7 @@
 enum { WK_CPU_MAGIC = 0x75706377, WK_CPU_VERSION = 1 }; // "wcpu"
 
 // A matrix of N columns and depth K is stored as [ceil(N / 16)][K][16], padded with zeros, for every
-// instruction set.
+// instruction set. Those of matmul, projections, convolution and embedding may be bfloat16 or float16.
 enum { WK_CPU_PANEL = 16 };
 
 // What each thread has to itself during a step. The compile side fuses only what fits.
@@ -81,8 +81,10 @@ typedef struct {
   X(put)                    \
   X(rotary)
 
-// The steps of run/integer.
-#define WK_CPU_EACH_INTEGER_KIND(X)
+// The steps of run/integer. payload_grouped.h describes the first two.
+#define WK_CPU_EACH_INTEGER_KIND(X) \
+  X(grouped)                        \
+  X(grouped_embedding)
 
 #define WK_CPU_KIND_NAME(name) WK_CPU_STEP_##name,
 typedef enum {

@@ -1,4 +1,5 @@
 // Folds what scales or shifts a layer's channels into its weight and bias.
+#include "graph/narrow.h"
 #include "graph/quantised.h"
 #include "passes/simplify/rules.h"
 
@@ -39,6 +40,11 @@ static wk_val scaled_weight(wk_builder *b, const wk_node *layer, wk_val scale) {
   return wk_mul(b, weight, wk_reshape(b, scale, sizes, weight->type.rank));
 }
 
+// Reading half the bytes gains a linear layer more than a folded scale does.
+static bool is_narrow(wk_builder *b, wk_val weight) {
+  return wk_narrowest_float(b->job, weight) != weight->type.dtype;
+}
+
 // layer * scale + shift. Either may be NULL.
 static wk_val refit(wk_builder *b, const wk_node *layer, wk_val scale, wk_val shift) {
   wk_val *in = wk_copy_operands(b, layer);
@@ -48,6 +54,8 @@ static wk_val refit(wk_builder *b, const wk_node *layer, wk_val scale, wk_val sh
     if (wk_is_quantised_weight(in[WEIGHT], NULL) && !wk_is_unscaled_weight(b, in[WEIGHT])) return WK_KEEP;
     scale = for_each_channel(b, layer, scale);
     in[WEIGHT] = scaled_weight(b, layer, scale);
+    if (layer->op == &wk_op_linear && is_narrow(b, layer->in[WEIGHT]) && !is_narrow(b, in[WEIGHT]))
+      return WK_KEEP;
     if (!wk_is_none(in[BIAS])) in[BIAS] = wk_mul(b, in[BIAS], scale);
   }
   if (shift) {

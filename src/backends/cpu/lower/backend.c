@@ -3,7 +3,8 @@
 
 enum { MAX_SMALL = 1 << 16 };
 
-static const wk_cpu_family *const families[] = {&wk_cpu_convolutions,
+static const wk_cpu_family *const families[] = {&wk_cpu_grouped_products,
+                                                &wk_cpu_convolutions,
                                                 &wk_cpu_products,
                                                 &wk_cpu_attentions,
                                                 &wk_cpu_norms,

@@ -95,17 +95,16 @@ static wk_cpu_walk all_taps(const wk_type *weight, int from_last) {
   return dim < 2 ? WK_CPU_ONCE : (wk_cpu_walk){dim, weight->size[dim], 0, 1};
 }
 
-static wk_cpu_view panels_of(wk_cpu_lowerer *l, wk_val weight, int64_t groups) {
+static wk_cpu_matrices matrices_of(wk_val weight, int64_t groups) {
   const wk_type *type = &weight->type;
   int64_t columns = type->size[0] / groups;
-  wk_cpu_matrices matrices = {{0, groups, 0, columns},
-                              {0, columns, 0, 1},
-                              {all_taps(type, 1), all_taps(type, 0), {1, type->size[1], 0, 1}}};
-  return wk_cpu_panels(l, weight, matrices);
+  return (wk_cpu_matrices){{0, groups, 0, columns},
+                           {0, columns, 0, 1},
+                           {all_taps(type, 1), all_taps(type, 0), {1, type->size[1], 0, 1}}};
 }
 
 wk_cpu_view wk_cpu_layer_panels(wk_cpu_lowerer *l, const wk_node *n) {
-  return wk_cpu_without(panels_of(l, n->in[WEIGHT], 1), 0);
+  return wk_cpu_without(wk_cpu_panels(l, n->in[WEIGHT], matrices_of(n->in[WEIGHT], 1)), 0);
 }
 
 wk_cpu_view wk_cpu_layer_bias(wk_cpu_lowerer *l, const wk_node *n) {
@@ -137,7 +136,8 @@ static void add_product(wk_cpu_lowerer *l, const wk_cpu_layer *layer, const wk_c
   if (wk_cpu_try_winograd(l, weight, f, layer->epilogue.suffix,
                           (wk_cpu_view[]){o->x, WK_CPU_NO_VIEW, o->bias, o->residual, o->y}))
     return;
-  wk_cpu_view panels = panels_of(l, weight, groups), gate = wk_cpu_view_of(l, layer->gate);
+  wk_cpu_view panels = wk_cpu_narrow_panels(l, weight, matrices_of(weight, groups)),
+              gate = wk_cpu_view_of(l, layer->gate);
   if (layer->gate) gate = wk_cpu_as_rows(l, gate, &WK_CPU_FLOATS(gate.type.size[0], gate.type.size[1]));
   WK_CPU_STEP(l, convolution, wk_cpu_layer_name(l->job, layer), f, o->x, panels, o->bias, o->residual, gate,
               o->y);
@@ -212,7 +212,7 @@ static void lower_transposed(wk_cpu_lowerer *l, const wk_cpu_layer *layer) {
                            {all_taps(weight, 1), all_taps(weight, 0), {0, channels, 0, 1}}};
       wk_cpu_filter f = {phase_of(down, i, &m.depth[0]), phase_of(across, j, &m.depth[1]),
                          layer->filter.activation};
-      wk_cpu_view panels = wk_cpu_panels(l, n->in[WEIGHT], m), part[2];
+      wk_cpu_view panels = wk_cpu_narrow_panels(l, n->in[WEIGHT], m), part[2];
       for (int k = 0; k < 2; k++)
         part[k] = every_stride(l->sym, every_stride(l->sym, whole[k], HEIGHT, i, down->stride), WIDTH, j,
                                across->stride);

@@ -1,6 +1,7 @@
 // Embedding tables. One that a linear layer also uses is read from that layer's panels, and so is stored once.
-#include "backends/cpu/lower/lowerer.h"
+#include "backends/cpu/lower/grouped_weights.h"
 #include "graph/constant.h"
+#include "graph/narrow.h"
 
 enum { TABLE, INDICES };
 
@@ -13,18 +14,42 @@ static wick_status supports(const wk_graph *g, const wk_node *n, wick_error *why
   return WICK_OK;
 }
 
+typedef struct {
+  wk_val table;
+  wick_dtype dtype;
+} narrowing;
+
+static void write_narrowed(wk_job *job, const void *user, void *to) {
+  const narrowing *n = user;
+  wk_write_constant(job, n->table, n->dtype, to);
+}
+
+static wk_cpu_view table_of(wk_cpu_lowerer *l, wk_val weight) {
+  if (!weight->constant) return wk_cpu_as_matrix(l, wk_cpu_view_of(l, weight));
+  const void *identity = wk_constant_identity(weight);
+  if (wk_map_get(&l->packed, (const void *)&identity, sizeof identity)) return wk_cpu_linear_panels(l, weight);
+  wk_type type = weight->type;
+  type.dtype = wk_narrowest_float(l->job, weight);
+  if (type.dtype == WICK_FLOAT32) return wk_cpu_view_of(l, weight);
+  const intptr_t key[] = {(intptr_t)identity, (intptr_t)write_narrowed};
+  narrowing *n = wk_duplicate(l->job, &(narrowing){weight, type.dtype}, sizeof *n);
+  return wk_cpu_store(l, &type, (wk_blob){wk_type_bytes(&type), write_narrowed, n}, key, sizeof key);
+}
+
 static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
   const wk_node *n = group->last;
   wk_val weight = n->in[TABLE];
-  const void *identity = wk_constant_identity(weight);
-  wk_cpu_view table = wk_map_get(&l->packed, (const void *)&identity, sizeof identity)
-                          ? wk_cpu_linear_panels(l, weight)
-                          : wk_cpu_as_matrix(l, wk_cpu_view_of(l, weight));
   wk_cpu_view indices = wk_cpu_view_of(l, n->in[INDICES]);
   indices = wk_cpu_reshaped(l, indices, &WK_CPU_FLOATS(wk_numel(l->sym, &indices.type)));
   wk_cpu_view y = wk_cpu_new(l, &n->out[0]->type, NULL), rows = wk_cpu_as_matrix(l, y);
-  uint32_t row_count = wk_size_slot(&l->sizes, weight->type.size[0]);
-  WK_CPU_STEP(l, embedding, "embedding", &row_count, table, indices, rows);
+  wk_cpu_grouped_table p = {wk_size_slot(&l->sizes, weight->type.size[0])};
+  if (wk_cpu_needs_groups(weight, false, NULL) == WICK_OK) {
+    wk_cpu_view table = wk_cpu_in_groups(l, weight, &p.grouping);
+    WK_CPU_STEP(l, grouped_embedding, p.grouping.bits == 4 ? "embedding w4" : "embedding w8", &p, table,
+                indices, rows);
+  } else {
+    WK_CPU_STEP(l, embedding, "embedding", &p.rows, table_of(l, weight), indices, rows);
+  }
   wk_cpu_bind(l, n->out[0], y);
 }
 

@@ -38,6 +38,7 @@ extern const wk_cpu_family wk_cpu_attentions, wk_cpu_convolutions, wk_cpu_elemen
     wk_cpu_joins, wk_cpu_norms, wk_cpu_pools, wk_cpu_products, wk_cpu_reductions, wk_cpu_references,
     wk_cpu_resizes, wk_cpu_views, wk_cpu_comparisons, wk_cpu_gathers;
 extern const wk_cpu_family wk_cpu_updates, wk_cpu_rotaries;
+extern const wk_cpu_family wk_cpu_grouped_products;
 extern const wk_rule wk_cpu_rules[];
 
 typedef struct {
@@ -164,7 +165,9 @@ typedef struct {
 
 // [groups, ceil(columns / 16), depth, 16]
 wk_cpu_view wk_cpu_panels(wk_cpu_lowerer *l, wk_val constant, wk_cpu_matrices matrices);
-// The same without groups, of a linear layer's [columns, depth].
+// The same in 16 bits if that loses nothing, for the steps that take those.
+wk_cpu_view wk_cpu_narrow_panels(wk_cpu_lowerer *l, wk_val constant, wk_cpu_matrices matrices);
+// Those without groups, of a linear layer's [columns, depth].
 wk_cpu_view wk_cpu_linear_panels(wk_cpu_lowerer *l, wk_val constant);
 // Of [..., depth, columns], by a step.
 wk_cpu_view wk_cpu_packed(wk_cpu_lowerer *l, const char *name, wk_cpu_view matrices);

@@ -14,7 +14,7 @@ static bool is_built_in(const wk_op *op) {
   return false;
 }
 
-// What makes, picks or compares elements is taken in any dtype.
+// What makes, picks or compares elements is taken in any dtype, and so is a rounding, for its layer to absorb.
 static bool is_glue(const wk_op *op) {
   static const wk_op *const glue[] = {&wk_op_arange,
                                       &wk_op_full,
@@ -28,7 +28,8 @@ static bool is_glue(const wk_op *op) {
                                       &wk_op_lt,
                                       &wk_op_le,
                                       &wk_op_gt,
-                                      &wk_op_ge};
+                                      &wk_op_ge,
+                                      &wk_op_round_dynamically};
   for (size_t i = 0; i < WK_COUNT(glue); i++)
     if (glue[i] == op) return true;
   return false;

@@ -26,6 +26,17 @@ bool wk_cpu_is_panels(const wk_tensor *t, int rank, int64_t depth, int64_t colum
          ((size[1] == 1 || stride[1] == WK_CPU_PANEL) && (size[0] == 1 || stride[0] == depth * WK_CPU_PANEL));
 }
 
+wk_tensor wk_cpu_as_widened(const wk_tensor *t) {
+  wk_tensor widened = *t;
+  if (wk_cpu_is_narrow(t->type.dtype)) widened.type.dtype = WICK_FLOAT32;
+  return widened;
+}
+
+bool wk_cpu_is_weights(const wk_tensor *t, int rank, int64_t depth, int64_t columns) {
+  wk_tensor widened = wk_cpu_as_widened(t);
+  return wk_cpu_is_panels(&widened, rank, depth, columns);
+}
+
 bool wk_cpu_same_leading_sizes(const wk_tensor *a, const wk_tensor *b, int dims) {
   for (int d = 0; d < dims; d++)
     if (a->type.size[d] != b->type.size[d]) return false;

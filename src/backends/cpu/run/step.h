@@ -85,6 +85,12 @@ bool wk_cpu_is_absent_or_like(const wk_tensor *t, const wk_tensor *like);
 bool wk_cpu_is_absent_or_holds(const wk_tensor *t, int64_t count);
 // Of this rank, and its last three dimensions are the dense panels of a `depth` by `columns` matrix.
 bool wk_cpu_is_panels(const wk_tensor *t, int rank, int64_t depth, int64_t columns);
+// Likewise, where they may be 16-bit floats too.
+bool wk_cpu_is_weights(const wk_tensor *t, int rank, int64_t depth, int64_t columns);
+static inline bool wk_cpu_is_narrow(wick_dtype dtype) {
+  return dtype == WICK_BFLOAT16 || dtype == WICK_FLOAT16;
+}
+wk_tensor wk_cpu_as_widened(const wk_tensor *t); // for checks: with float32 in place of such a dtype
 bool wk_cpu_same_leading_sizes(const wk_tensor *a, const wk_tensor *b, int dims);
 bool wk_cpu_is_axis(const wk_cpu_axis *axis);
 bool wk_cpu_is_activation(const wk_cpu_function *function);

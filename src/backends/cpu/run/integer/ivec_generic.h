@@ -10,7 +10,7 @@
 
 // Each lane gets the sum of the products of its two halves.
 WK_INLINE vi32 iv_dot_halves(vi16 a, vi16 b) {
-  vi32 sum;
+  vi32 sum = {0};
   WK_EACH(i, VL, sum[i] = a[2 * i] * b[2 * i] + a[2 * i + 1] * b[2 * i + 1]);
   return sum;
 }

@@ -60,7 +60,7 @@ static void make_rows(band *b, int64_t first, int64_t end) {
   const chain *ch = b->chain;
   wk_cpu_product p = ch->first;
   p.columns = b->channels;
-  p.panels += b->channel * p.taps * p.run;
+  p.panels = wk_cpu_weight_at(&p, b->channel * p.taps * p.run);
   p.bias += b->channel;
   p.y_stride = b->stride;
   if (ch->p->staged) p.x = b->staged;

@@ -15,7 +15,7 @@ static bool accepts(const wk_cpu_call *c) {
   int64_t groups = wk_cpu_groups_of(x, panels, y), depth;
   return groups > 0 &&
          !__builtin_mul_overflow(wk_cpu_taps(c->params), x->type.size[CHANNELS] / groups, &depth) &&
-         wk_cpu_is_panels(panels, 4, depth, y->type.size[CHANNELS] / groups) &&
+         wk_cpu_is_weights(panels, 4, depth, y->type.size[CHANNELS] / groups) &&
          wk_cpu_is_absent_or_holds(&c->in[BIAS], y->type.size[CHANNELS]) &&
          wk_cpu_is_absent_or_like(&c->in[RESIDUAL], y) &&
          (wk_cpu_is_absent(&c->in[GATE]) || is_gate(&c->in[GATE], c));
@@ -89,7 +89,7 @@ static void move(wk_cpu_product *p, int64_t index) {
   int64_t group = index / l->lines, line = index % l->lines;
   p->first_row = line * p->rows;
   p->x += group * (c->in[X].type.size[CHANNELS] / l->pixels.groups);
-  p->panels += group * c->in[PANELS].stride[0];
+  p->panels = wk_cpu_weight_at(p, group * c->in[PANELS].stride[0]);
   p->y += wk_cpu_leading_offset(c->out, l->dims, line) + group * p->columns;
   if (p->bias) p->bias += group * p->columns;
   if (p->residual) p->residual += wk_cpu_leading_offset(&c->in[RESIDUAL], l->dims, line) + group * p->columns;
@@ -105,6 +105,7 @@ static wick_status run(const wk_cpu_call *c) {
   p.gate = c->in[GATE].data;
   p.columns = y->type.size[CHANNELS] / l.pixels.groups;
   p.panels = c->in[PANELS].data;
+  p.dtype = c->in[PANELS].type.dtype;
   p.bias = c->in[BIAS].data;
   p.residual = c->in[RESIDUAL].data;
   p.y = y->data;

@@ -42,26 +42,34 @@ static int64_t panel_stride_of(const wk_cpu_product *p) {
   return p->panel_stride ? p->panel_stride : p->taps * p->run * WK_CPU_PANEL;
 }
 
+static const void *weights_at(const wk_cpu_product *p, int64_t column, int64_t depth) {
+  return wk_cpu_weight_at(
+      p, column / WK_CPU_PANEL * panel_stride_of(p) + depth * WK_CPU_PANEL + column % WK_CPU_PANEL);
+}
+
 // Points a block at the columns from `first` on. `done` is how much of the depth is in y already.
 static void aim(wk_cpu_block *b, const wk_cpu_product *p, int64_t row, int64_t first, int64_t done, bool last) {
-  b->weights = p->panels + done * WK_CPU_PANEL + first / WK_CPU_PANEL * b->panel_stride + first % WK_CPU_PANEL;
+  b->weights = weights_at(p, first, done);
   b->y = p->y + row * p->y_stride + first;
   b->start = done > 0 ? b->y : p->bias ? p->bias + first : zeros;
   b->residual = last && p->residual ? p->residual + row * p->residual_stride + first : NULL;
 }
 
-// A gate goes into a copy of the weights, since there are fewer of them than of x.
-static void multiply_gated(wk_cpu_block b, const float *gate) {
-  _Alignas(64) float scaled[DEPTH_BLOCK * COLUMN_GRAIN];
-  for (int64_t c = 0; c < b.columns; c += VL) {
-    int64_t panel = c / WK_CPU_PANEL, lane = c % WK_CPU_PANEL;
-    const float *from = b.weights + panel * b.panel_stride + lane;
-    float *to = scaled + panel * DEPTH_BLOCK * WK_CPU_PANEL + lane;
-    for (int64_t k = 0; k < b.run; k++)
-      v_store(to + k * WK_CPU_PANEL, v_load(from + k * WK_CPU_PANEL) * gate[k]);
+// 16-bit weights are widened into a copy, for all the block's rows. A gate goes into that copy too, since there
+// are fewer weights than floats of x.
+static void multiply_copy(wk_cpu_block b, wick_dtype dtype, const float *gate) {
+  _Alignas(64) float copy[WHOLE_DEPTH * COLUMN_GRAIN];
+  for (int64_t c = 0, depth = b.taps * b.run; c < b.columns; c += VL) {
+    int64_t panel = c / WK_CPU_PANEL, lane = c % WK_CPU_PANEL, from = panel * b.panel_stride + lane;
+    float *to = copy + panel * WHOLE_DEPTH * WK_CPU_PANEL + lane;
+    WK_FOR_DTYPE(
+        dtype, for (int64_t k = 0; k < depth; k++) {
+          vf32 w = v_load_weights(known, b.weights, from + k * WK_CPU_PANEL);
+          v_store(to + k * WK_CPU_PANEL, gate ? w * gate[k] : w);
+        });
   }
-  b.weights = scaled;
-  b.panel_stride = DEPTH_BLOCK * WK_CPU_PANEL;
+  b.weights = copy;
+  b.panel_stride = WHOLE_DEPTH * WK_CPU_PANEL;
   wk_cpu_multiply_block(&b);
 }
 
@@ -86,16 +94,13 @@ static void sweep_columns(const wk_cpu_product *p, span rows, span columns, span
     find_runs(p, rows, taps, run.first, runs);
   else
     b.x = p->x + (p->first_row + rows.first) * p->x_stride + (p->offsets ? 0 : run.first);
-  const float *deeper =
-      p->panels + (done + depth) * WK_CPU_PANEL + columns.first / WK_CPU_PANEL * b.panel_stride;
   for (int64_t n = columns.first, activated = n; n < end;) {
     aim(&b, p, rows.first, n, done, last);
     b.columns = wk_cpu_min(TILE_COLUMNS, end - n);
-    b.next_weights = n + COLUMN_GRAIN < end ? b.weights + COLUMN_GRAIN / WK_CPU_PANEL * b.panel_stride
-                     : last                 ? b.weights + depth * WK_CPU_PANEL
-                                            : deeper;
-    if (p->gate)
-      multiply_gated(b, p->gate + run.first);
+    b.next_weights = n + COLUMN_GRAIN < end ? weights_at(p, n + COLUMN_GRAIN, done)
+                                            : weights_at(p, last ? n : columns.first, done + depth);
+    if (p->gate || wk_cpu_is_narrow(p->dtype))
+      multiply_copy(b, p->dtype, p->gate ? p->gate + run.first : NULL);
     else
       wk_cpu_multiply_block(&b);
     n += b.columns;
@@ -114,7 +119,7 @@ static span sweep_with_one_row(const wk_cpu_product *p, int64_t row, span column
                     .range = wk_cpu_range_of(&p->activation)};
   for (; columns.count >= ROW_COLUMNS; columns.first += ROW_COLUMNS, columns.count -= ROW_COLUMNS) {
     aim(&b, p, row, columns.first, 0, true);
-    wk_cpu_multiply_row(&b);
+    wk_cpu_multiply_row(&b, p->dtype);
     wk_cpu_activate(&p->activation, b.y, ROW_COLUMNS, 1, 0);
   }
   return columns;
@@ -128,7 +133,7 @@ static void multiply_part(const wk_cpu_product *p, span rows, span columns) {
                   (span){0, p->run}); // small products are many: spare them the divisions
     return;
   }
-  // The zeros of a missing tap, and gated weights, have room for one DEPTH_BLOCK only.
+  // The zeros of a missing tap have room for one DEPTH_BLOCK only, and gated weights should stay in L1.
   bool whole = !p->locate && !p->gate && p->run > DEPTH_BLOCK && p->run <= WHOLE_DEPTH;
   int64_t run_parts = whole ? 1 : wk_cpu_max(1, wk_cpu_div_up(p->run, DEPTH_BLOCK)), tap_parts = 1;
   if (p->taps > 1 && p->run > 0)

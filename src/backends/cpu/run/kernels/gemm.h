@@ -22,8 +22,9 @@ struct wk_cpu_product {
   const void *user;
   int64_t first_row; // of x
   const int32_t *offsets; // NULL, or where each float of a plain matrix's row is, from the row's start
-  const float *panels;
-  int64_t panel_stride; // in floats; 0 means taps * run * WK_CPU_PANEL
+  const void *panels;
+  wick_dtype dtype; // of the panels: bfloat16, float16, or anything else for float32
+  int64_t panel_stride; // in elements; 0 means taps * run * WK_CPU_PANEL
   const float *gate; // NULL, or a factor for each float of a row of x, which then has one tap
   const float *bias, *residual; // may be NULL
   int64_t residual_stride;
@@ -31,6 +32,10 @@ struct wk_cpu_product {
   float *y;
   int64_t y_stride;
 };
+
+static inline const void *wk_cpu_weight_at(const wk_cpu_product *p, int64_t index) {
+  return (const char *)p->panels + index * (wk_cpu_is_narrow(p->dtype) ? 2 : 4);
+}
 
 // On this thread.
 void wk_cpu_multiply(const wk_cpu_product *p);
@@ -62,7 +67,7 @@ typedef struct {
   const float *x;
   int64_t x_stride;
   const int32_t *offsets; // NULL if runs are contiguous; else there is one tap
-  const float *weights;
+  const void *weights; // float32, except for wk_cpu_multiply_row
   int64_t panel_stride;
   const float *start; // what the sums start from: y itself, or a bias with a stride of 0
   int64_t start_stride;
@@ -71,7 +76,7 @@ typedef struct {
   wk_cpu_range range;
   float *y;
   int64_t y_stride;
-  const float *next_weights; // fetched into the cache meanwhile
+  const void *next_weights; // fetched into the cache meanwhile
 } wk_cpu_block;
 
 WK_INLINE void wk_cpu_fetch_to_l2(uintptr_t address) { __builtin_prefetch((const void *)address, 0, 2); }
@@ -79,4 +84,26 @@ WK_INLINE void wk_cpu_fetch_to_l2(uintptr_t address) { __builtin_prefetch((const
 void wk_cpu_multiply_block(const wk_cpu_block *block);
 // One contiguous row of a plain matrix, by ROW_COLUMNS columns.
 enum { ROW_COLUMNS = VL < 8 ? 2 * WK_CPU_PANEL : 4 * WK_CPU_PANEL };
-void wk_cpu_multiply_row(const wk_cpu_block *b);
+void wk_cpu_multiply_row(const wk_cpu_block *b, wick_dtype dtype);
+
+// A vector of weights, `index` elements on.
+WK_INLINE vf32 v_load_weights(wick_dtype dtype, const void *weights, int64_t index) {
+  if (!wk_cpu_is_narrow(dtype)) return v_load((const float *)weights + index);
+  const uint16_t *from = (const uint16_t *)weights + index;
+  typedef uint32_t bits __attribute__((vector_size(VL * 4)));
+  return dtype == WICK_FLOAT16 ? v_load_float16(from) : (vf32)((bits)v_load_halves(from) << 16);
+}
+// Runs a statement with `known` a constant that stands for `dtype`.
+#define WK_FOR_DTYPE(dtype, ...)              \
+  do {                                        \
+    if ((dtype) == WICK_BFLOAT16) {           \
+      const wick_dtype known = WICK_BFLOAT16; \
+      __VA_ARGS__;                            \
+    } else if ((dtype) == WICK_FLOAT16) {     \
+      const wick_dtype known = WICK_FLOAT16;  \
+      __VA_ARGS__;                            \
+    } else {                                  \
+      const wick_dtype known = WICK_FLOAT32;  \
+      __VA_ARGS__;                            \
+    }                                         \
+  } while (0)

@@ -159,7 +159,7 @@ void wk_cpu_multiply_block(const wk_cpu_block *block) {
   half.columns = VL;
   run_tiles(&half);
   half.columns = block->columns - VL;
-  half.weights += (int)VL < WK_CPU_PANEL ? VL : block->panel_stride;
+  half.weights = (const float *)half.weights + ((int)VL < WK_CPU_PANEL ? VL : block->panel_stride);
   half.start += VL;
   half.y += VL;
   if (half.residual) half.residual += VL;
@@ -167,22 +167,27 @@ void wk_cpu_multiply_block(const wk_cpu_block *block) {
 }
 
 // One row has too few sums for one panel to hide their latency, and one stream does not fill the memory's pipe.
-void wk_cpu_multiply_row(const wk_cpu_block *b) {
+WK_INLINE void multiply_row(const wk_cpu_block *b, wick_dtype dtype) {
   enum { VECTORS = ROW_COLUMNS / VL };
   vf32 sums[VECTORS];
   WK_UNROLL
   for (int j = 0; j < VECTORS; j++) sums[j] = v_load(b->start + j * VL);
-  const float *weights = b->weights;
-  for (int64_t k = 0; k < b->run; k++, weights += WK_CPU_PANEL) {
+  const char *weights = b->weights;
+  for (int64_t k = 0; k < b->run; k++, weights += wk_cpu_is_narrow(dtype) ? LINE / 2 : LINE) {
     vf32 a = v_splat(b->x[k]);
     WK_UNROLL
     for (int j = 0; j < VECTORS; j++)
-      sums[j] =
-          v_fma(a, v_load(weights + j * VL / WK_CPU_PANEL * b->panel_stride + j * VL % WK_CPU_PANEL), sums[j]);
+      sums[j] = v_fma(
+          a, v_load_weights(dtype, weights, j * VL / WK_CPU_PANEL * b->panel_stride + j * VL % WK_CPU_PANEL),
+          sums[j]);
   }
   WK_UNROLL
   for (int j = 0; j < VECTORS; j++) {
     if (b->residual) sums[j] += v_load(b->residual + j * VL);
     v_store(b->y + j * VL, v_clamp(sums[j], b->range.low, b->range.high));
   }
+}
+
+void wk_cpu_multiply_row(const wk_cpu_block *b, wick_dtype dtype) {
+  WK_FOR_DTYPE(dtype, multiply_row(b, known));
 }

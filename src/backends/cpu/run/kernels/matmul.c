@@ -9,7 +9,7 @@ static bool accepts(const wk_cpu_call *c) {
   if (rank < 2 || !wk_cpu_is_rows(y, rank) || !wk_cpu_is_rows(x, rank)) return false;
   int64_t columns = y->type.size[rank - 1];
   return wk_cpu_same_leading_sizes(x, y, rank - 1) &&
-         wk_cpu_is_panels(&c->in[PANELS], rank + 1, x->type.size[rank - 1], columns) &&
+         wk_cpu_is_weights(&c->in[PANELS], rank + 1, x->type.size[rank - 1], columns) &&
          wk_cpu_same_leading_sizes(&c->in[PANELS], y, rank - 2) &&
          wk_cpu_is_absent_or_holds(&c->in[BIAS], columns) && wk_cpu_is_absent_or_like(&c->in[RESIDUAL], y) &&
          wk_cpu_is_activation(c->params);
@@ -19,7 +19,7 @@ static void move_to_batch(wk_cpu_product *p, int64_t index) {
   const wk_cpu_call *c = p->user;
   int dims = c->out->type.rank - 2;
   p->x += wk_cpu_leading_offset(&c->in[X], dims, index);
-  p->panels += wk_cpu_leading_offset(&c->in[PANELS], dims, index);
+  p->panels = wk_cpu_weight_at(p, wk_cpu_leading_offset(&c->in[PANELS], dims, index));
   p->y += wk_cpu_leading_offset(c->out, dims, index);
   if (p->residual) p->residual += wk_cpu_leading_offset(&c->in[RESIDUAL], dims, index);
 }
@@ -35,6 +35,7 @@ static wick_status run(const wk_cpu_call *c) {
                       .x_stride = x->stride[dims],
                       .user = c,
                       .panels = c->in[PANELS].data,
+                      .dtype = c->in[PANELS].type.dtype,
                       .bias = c->in[BIAS].data,
                       .residual = c->in[RESIDUAL].data,
                       .residual_stride = c->in[RESIDUAL].stride[dims],

@@ -17,7 +17,8 @@ static void project(const wk_cpu_call *c, int64_t layer, int64_t row, int64_t ro
                                     .run = x->type.size[1],
                                     .x = (const float *)x->data + row * x->stride[0],
                                     .x_stride = x->stride[0],
-                                    .panels = (const float *)own[PANELS].data + column * x->type.size[1],
+                                    .panels = wk_element(&own[PANELS], column * x->type.size[1]),
+                                    .dtype = own[PANELS].type.dtype,
                                     .bias = bias ? bias + column : NULL,
                                     .activation = ((const wk_cpu_function *)c->params)[layer],
                                     .y = (float *)y->data + row * y->stride[0] + column,
@@ -67,7 +68,7 @@ static bool accepts(const wk_cpu_call *c) {
   for (int64_t i = 0; i < c->out_count; i++) {
     const wk_tensor *own = c->in + i * EACH, *y = &c->out[i];
     if (!wk_cpu_is_rows(y, 2) || !wk_cpu_same_leading_sizes(c->in, y, 1) ||
-        !wk_cpu_is_panels(&own[PANELS], 3, c->in->type.size[1], y->type.size[1]) ||
+        !wk_cpu_is_weights(&own[PANELS], 3, c->in->type.size[1], y->type.size[1]) ||
         !wk_cpu_is_absent_or_holds(&own[BIAS], y->type.size[1]) ||
         !wk_cpu_is_activation((const wk_cpu_function *)c->params + i))
       return false;

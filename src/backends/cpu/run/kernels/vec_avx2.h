@@ -26,6 +26,8 @@ WK_INLINE void v_store_few(float *to, vf32 x, int64_t count) {
   _mm256_maskstore_ps(to, (__m256i)v_first_lanes(count), x);
 }
 WK_INLINE vi32 v_load_bytes(const uint8_t *from) { return (vi32)_mm256_cvtepu8_epi32(_mm_loadu_si64(from)); }
+WK_INLINE vi32 v_load_halves(const void *from) { return (vi32)_mm256_cvtepu16_epi32(_mm_loadu_si128(from)); }
+WK_INLINE vf32 v_load_float16(const void *from) { return _mm256_cvtph_ps(_mm_loadu_si128(from)); }
 WK_INLINE void v_transpose(vf32 *v) {
   vf32 pairs[VL], quads[VL];
   WK_UNROLL

@@ -23,7 +23,7 @@ WK_INLINE vf32 v_at_least(vf32 x, vf32 low) { return _mm512_max_ps(low, x); }
 WK_INLINE vf32 v_at_most(vf32 x, vf32 high) { return _mm512_min_ps(high, x); }
 WK_INLINE vi32 v_lane_numbers(void) { return (vi32){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}; }
 WK_INLINE vi32 v_first_lanes(int64_t count) { return v_lane_numbers() < (int32_t)count; }
-#ifdef WK_CPU_SIMDE // Debian's release lacks these three
+#ifdef WK_CPU_SIMDE // Debian's release lacks these
 WK_INLINE vf32 v_load_few(const float *from, int64_t count) {
   vf32 x = {0};
   if (count > 0) memcpy(&x, from, (size_t)count * sizeof *from);
@@ -36,6 +36,15 @@ WK_INLINE vi32 v_load_bytes(const uint8_t *from) {
   typedef uint8_t bytes __attribute__((vector_size(VL), aligned(1)));
   return __builtin_convertvector(*(const bytes *)from, vi32);
 }
+WK_INLINE vi32 v_load_halves(const void *from) {
+  typedef uint16_t halves __attribute__((vector_size(VL * 2), aligned(1), may_alias));
+  return __builtin_convertvector(*(const halves *)from, vi32);
+}
+WK_INLINE vf32 v_load_float16(const void *from) {
+  vf32 x;
+  WK_EACH(i, VL, x[i] = (float)wk_load_real(WICK_FLOAT16, from, i));
+  return x;
+}
 #else
 WK_INLINE __mmask16 v_first_bits(int64_t count) { return (__mmask16)(count > 0 ? (1U << count) - 1 : 0); }
 WK_INLINE vf32 v_load_few(const float *from, int64_t count) {
@@ -47,6 +56,8 @@ WK_INLINE void v_store_few(float *to, vf32 x, int64_t count) {
 WK_INLINE vi32 v_load_bytes(const uint8_t *from) {
   return (vi32)_mm512_cvtepu8_epi32(_mm_loadu_si128((const void *)from));
 }
+WK_INLINE vi32 v_load_halves(const void *from) { return (vi32)_mm512_cvtepu16_epi32(_mm256_loadu_si256(from)); }
+WK_INLINE vf32 v_load_float16(const void *from) { return _mm512_cvtph_ps(_mm256_loadu_si256(from)); }
 #endif
 // Each round interleaves the first half of the vectors with the second.
 WK_INLINE void v_transpose(vf32 *v) {

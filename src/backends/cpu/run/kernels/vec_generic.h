@@ -26,6 +26,17 @@ WK_INLINE void v_store_few(float *to, vf32 x, int64_t count) {
     if (i < count) to[i] = x[i];
 }
 WK_INLINE vi32 v_load_bytes(const uint8_t *from) { return (vi32){from[0], from[1], from[2], from[3]}; }
+// VL unsigned numbers of 16 bits, and VL float16s.
+WK_INLINE vi32 v_load_halves(const void *from) {
+  typedef uint16_t halves __attribute__((vector_size(VL * 2), aligned(1), may_alias));
+  return __builtin_convertvector(*(const halves *)from, vi32);
+}
+WK_INLINE vf32 v_load_float16(const void *from) {
+  vi32 half = v_load_halves(from), size = half & 0x7fff;
+  vf32 normal = (vf32)((size << 13) + (112 << 23) + ((size >= 0x7c00) & 112 << 23));
+  vf32 small = __builtin_convertvector(size, vf32) * 0x1p-24F;
+  return (vf32)((vi32)v_select(size < 0x400, small, normal) | ((half > 0x7fff) & INT32_MIN));
+}
 // Swaps the lanes of VL vectors with their order.
 WK_INLINE void v_transpose(vf32 *v) {
   vf32 rows[VL] = {v[0], v[1], v[2], v[3]};

@@ -37,6 +37,8 @@ WK_INLINE vi32 v_load_bytes(const uint8_t *from) {
   memcpy(&four, from, sizeof four);
   return (vi32)vmovl_u16(vget_low_u16(vmovl_u8(vcreate_u8(four))));
 }
+WK_INLINE vi32 v_load_halves(const void *from) { return (vi32)vmovl_u16(vreinterpret_u16_u8(vld1_u8(from))); }
+WK_INLINE vf32 v_load_float16(const void *from) { return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(from))); }
 WK_INLINE void v_transpose(vf32 *v) {
   float32x4x2_t even = vzipq_f32(v[0], v[2]), odd = vzipq_f32(v[1], v[3]);
   WK_EACH(i, 2, v[2 * i] = vzip1q_f32(even.val[i], odd.val[i]);
