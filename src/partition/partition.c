@@ -2,6 +2,7 @@
 
 #include "graph/builder.h"
 #include "graph/map.h"
+#include "ops/all.h"
 #include "partition/boundary.h"
 #include "partition/stages.h"
 
@@ -69,6 +70,27 @@ static void note_escape(void *user, wk_val v) {
     s->p->escapes[v->id] = true;
 }
 
+static bool ends_layer(const wk_node *node) {
+  return node->op == &wk_op_quantise || node->op == &wk_op_relu || node->op == &wk_op_clamp ||
+         node->op == &wk_op_hardtanh;
+}
+
+// A quantised layer runs in integers only if it is whole, so each dequantise joins its reader, and then each
+// clamp or quantise joins its source.
+static void keep_layers_whole(survey *s, const bool *taken) {
+  const wk_edge *edges = s->edges.at;
+  for (int is_second = 0; is_second < 2; is_second++) {
+    for (size_t e = 0; e < s->edges.count; e++) {
+      size_t from = edges[e].from, to = edges[e].to;
+      const wk_node *source = s->nodes.at[from];
+      if (!taken[from] || !taken[to] || source->out_count != 1 || source->out[0]->uses != 1) continue;
+      bool is_only_edge = (e == 0 || edges[e - 1].to != to) && (e + 1 == s->edges.count || edges[e + 1].to != to);
+      if (!is_second && source->op == &wk_op_dequantise) s->stage[from] = s->stage[to];
+      if (is_second && is_only_edge && ends_layer(s->nodes.at[to])) s->stage[to] = s->stage[from];
+    }
+  }
+}
+
 static void find_stages(survey *s) {
   wk_job *job = s->p->g->job;
   bool *taken = WK_ARRAY(job, bool, s->nodes.count);
@@ -83,6 +105,7 @@ static void find_stages(survey *s) {
     last_effect = s->reader;
   }
   s->stage = wk_assign_stages(job, taken, s->nodes.count, s->edges.at, s->edges.count);
+  keep_layers_whole(s, taken);
   for (s->reader = 0; s->reader < s->nodes.count; s->reader++)
     wk_each_input(s->nodes.at[s->reader], note_escape, s);
   for (int i = 0; i < s->region->result_count; i++)
