@@ -225,6 +225,7 @@ typedef struct wick_compile_options {
   bool strict; // fail if any operator is left off the target
   bool strip; // leave source paths and text out of the file
   bool small; // prefer a small file to the last of the speed
+  bool channels_last; // the methods take and give each 4-d tensor as [batch, height, width, channel]
   const char *quantize; // "int8", which needs samples, "int8-dynamic", "int4" or "float16"; NULL for none
   const wick_sample *samples;
   size_t sample_count;

@@ -7,6 +7,8 @@ static const wk_flag flags[] = {
     {"strict", NULL, "fail if any operator is left off the target", wk_take_switch, WK_INTO(compile.strict)},
     {"strip", NULL, "leave source paths and text out of the file", wk_take_switch, WK_INTO(compile.strip)},
     {"small", NULL, "prefer a small file to the last of the speed", wk_take_switch, WK_INTO(compile.small)},
+    {"channels-last", NULL, "take and give 4-d tensors as [batch, height, width, channel]", wk_take_switch,
+     WK_INTO(compile.channels_last)},
     {"dump", "DIR", "write the graph as text after each stage", wk_take_text, WK_INTO(compile.dump_dir)},
     {"weights", "FILE.ptd", "write the weights to a file of their own", wk_take_text,
      WK_INTO(compile.weights_path)},

@@ -4,6 +4,7 @@
 #include "compiler/delegation.h"
 #include "compiler/output.h"
 #include "compiler/quantising.h"
+#include "passes/channels_last.h"
 #include "passes/complex.h"
 #include "passes/dequantise.h"
 #include "passes/functionalise.h"
@@ -51,6 +52,7 @@ static void quantise(wk_graph *const *graphs, size_t count, const wk_target *tar
 
 static wk_why_not lower_method(wk_graph *g, const wk_target *target, const wk_lowering *lowering,
                                stage_log *log) {
+  if (lowering->options->channels_last) wk_make_ports_channels_last(g);
   wk_dequantise_for_each_use(g);
   apply_backend_rules(g, target);
   wk_target fitted = wk_target_for(g, *target);

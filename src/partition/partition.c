@@ -84,7 +84,8 @@ static void keep_layers_whole(survey *s, const bool *taken) {
       size_t from = edges[e].from, to = edges[e].to;
       const wk_node *source = s->nodes.at[from];
       if (!taken[from] || !taken[to] || source->out_count != 1 || source->out[0]->uses != 1) continue;
-      bool is_only_edge = (e == 0 || edges[e - 1].to != to) && (e + 1 == s->edges.count || edges[e + 1].to != to);
+      bool is_only_edge =
+          (e == 0 || edges[e - 1].to != to) && (e + 1 == s->edges.count || edges[e + 1].to != to);
       if (!is_second && source->op == &wk_op_dequantise) s->stage[from] = s->stage[to];
       if (is_second && is_only_edge && ends_layer(s->nodes.at[to])) s->stage[to] = s->stage[from];
     }

@@ -3,7 +3,8 @@
 
 #include "backends/tosa/lower/layer.h"
 
-enum { WEIGHT = 1, BIAS };
+enum { WEIGHT = 1 };
+enum { MOST_PARTS = 1024 }; // each part's dequantise checks the whole layer again
 
 const tosa_recipe *tosa_recipe_for(const wk_node *n) {
   static const tosa_recipe *const tables[] = {
@@ -57,6 +58,8 @@ static bool is_promoted(const wk_node *n, wk_val v) {
 }
 
 static wick_status check_operand(const checker *c, const wk_node *n, wk_val v, wick_error *why) {
+  WK_REQUIRE_SUPPORT(why, !c->is_integer || v->count <= MOST_PARTS,
+                     "it joins %d tensors; the limit is %d (join them in groups)", v->count, MOST_PARTS);
   for (int i = 0; v->kind == WK_LIST && i < v->count; i++) WK_TRY(check_operand(c, n, v->item[i], why));
   if (v->kind == WK_TENSOR && is_promoted(n, v)) return check_sizes(c->g, &v->type, "a constant", why);
   if (v->kind == WK_TENSOR) return check_tensor(c, v, "an operand", why);
@@ -135,7 +138,7 @@ static wick_status check_quantised(const wk_graph *g, const wk_node *n, wk_val v
   for (int i = 0; v->kind == WK_LIST && i < v->count; i++) WK_TRY(check_quantised(g, n, v->item[i], why));
   if (v->kind != WK_TENSOR || v->constant || !wk_is_float(v->type.dtype)) return WICK_OK;
   const wk_node *dequantise = wk_made_by(v, &wk_op_dequantise);
-  WK_REQUIRE_SUPPORT(why, dequantise && tosa_layer_of(g, dequantise).main == n,
+  WK_REQUIRE_SUPPORT(why, dequantise && dequantise->region == n->region && v->uses == 1,
                      "an operand is float32; the integer profile needs it quantised (use --quantize int8 "
                      "--calibrate DIR, and do not skip this layer)");
   return check_grid(g, dequantise, why);
