@@ -1,8 +1,16 @@
 // A stock kernel call as a call of the operator that PyTorch exports under the same name.
 #include "import/pte_reader.h"
+#include "ops/cortex_m/move.h"
 
 static bool same_name(const wk_param *a, const wk_param *b) {
   return a->name_length == b->name_length && memcmp(a->name, b->name, (size_t)a->name_length) == 0;
+}
+
+// ExecuTorch plans memory for these, and writes nothing to it. Wick's kernels do without.
+static bool is_scratch(const wk_signature *signature, const wk_param *param) {
+  int start = param->name_length - (int)strlen("scratch");
+  return strncmp(signature->name, "cortex_m::", strlen("cortex_m::")) == 0 && start >= 0 &&
+         strncmp(param->name + start, "scratch", strlen("scratch")) == 0;
 }
 
 // What `signature` lacks, such as a memory format, says only how to store the result.
@@ -14,12 +22,30 @@ static wk_val call_by_name(wk_pte *r, wk_builder *b, const wk_instruction *instr
   for (const char *cursor = instruction->kernel->op->schema; wk_next_param(&cursor, &param);) {
     if (param.type == WK_PARAM_OUT_TYPE) continue;
     for (int i = 0; i < signature->param_count; i++)
-      if (same_name(&signature->params[i], &param)) in[i] = wk_pte_read(r, b, *arg);
+      if (same_name(&signature->params[i], &param))
+        in[i] = is_scratch(signature, &param) ? wk_literal_tensor(b, &(wk_type){WICK_UINT8, 1, {0}}, "")
+                                              : wk_pte_read(r, b, *arg);
     arg++;
   }
   for (int i = 0; i < signature->param_count; i++)
     if (signature->params[i].type == WK_PARAM_OUT_TYPE) in[i] = wk_int(b, results[0]->tensor->dtype);
   return wk_call_signature(b, signature, in, signature->param_count);
+}
+
+// Its paddings go by the order of memory, which the graph does not keep.
+static wk_val pad_for_cortex_m(wk_pte *r, wk_builder *b, wk_slot *const *args) {
+  enum { INPUT, BEFORE, AFTER, VALUE, RANK = 4 };
+  wk_tensor stored = {0};
+  wk_view_held(args[INPUT]->tensor, &stored);
+  wk_val before = wk_pte_read(r, b, args[BEFORE]), after = wk_pte_read(r, b, args[AFTER]), sides[2 * RANK];
+  if (stored.type.rank > RANK || before->count != RANK || after->count != RANK)
+    wk_refuse(b, "needs at most %d dimensions, and as many paddings", RANK);
+  for (int d = stored.type.rank - 1, i = 0; d >= 0; d--) {
+    sides[i++] = before->item[wk_cortex_m_pad_index(&stored, true, d)];
+    sides[i++] = after->item[wk_cortex_m_pad_index(&stored, true, d)];
+  }
+  return WK_OP(b, constant_pad, wk_pte_read(r, b, args[INPUT]), wk_list(b, sides, 2 * stored.type.rank),
+               wk_pte_read(r, b, args[VALUE]));
 }
 
 // A target that is not a buffer may not have been written yet, as with a scan's carried value.
@@ -37,6 +63,7 @@ static wk_val call(wk_pte *r, wk_builder *b, const wk_instruction *instruction, 
   const wk_op *op = instruction->kernel->op;
   wk_slot *const *args = instruction->args;
   if (op == &wk_op_copy_into) return assigned(r, b, args[0], args[1]);
+  if (op == &wk_op_cortex_m_pad) return pad_for_cortex_m(r, b, args);
   if (op == &wk_op_clone_dim_order) return wk_pte_read(r, b, args[0]);
   bool reads_memory = op == &wk_op_as_strided || op == &wk_op_et_view;
   if (reads_memory && args[0]->tensor->order) wk_refuse(b, "it views a tensor that is not row-major");

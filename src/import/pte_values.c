@@ -89,10 +89,17 @@ static void declare_state(wk_pte *r, wk_builder *b, const wk_slot *slot, wk_pte_
   WK_PUSH(r->job, r->state_cells, cell);
 }
 
+// An order that only moves dimensions of size 1 changes nothing.
+static bool is_reordered(const wk_held *held) {
+  wk_tensor view = {0};
+  wk_view_held(held, &view);
+  return !wk_is_dense(&view);
+}
+
 static wk_val view_of_cell(wk_builder *b, const wk_pte_cell *cell, const wk_type *type, bool ordered) {
   const wk_type *base = &cell->content->type;
   if (base->dtype == type->dtype && wk_same_sizes(base, type)) return cell->content;
-  if (ordered || cell->written_as->order) wk_refuse(b, "it views a tensor that is not row-major");
+  if (ordered || is_reordered(cell->written_as)) wk_refuse(b, "it views a tensor that is not row-major");
   if (base->dtype != type->dtype) wk_refuse(b, "it reads memory that holds another dtype");
   return wk_reshape(b, cell->content, type->size, type->rank);
 }
@@ -103,7 +110,7 @@ static wk_val read_memory(wk_pte *r, wk_builder *b, const wk_slot *slot) {
   wk_pte_cell *cell = cell_of(r, held);
   if (!cell->content) declare_state(r, b, slot, cell);
   wk_type type = wk_pte_planned_type(slot);
-  return view_of_cell(b, cell, &type, held->order);
+  return view_of_cell(b, cell, &type, is_reordered(held));
 }
 
 // Every use compares Wick's type with the file's. A result that nothing reads need not agree.

@@ -1,4 +1,6 @@
 // Operators that keep the elements in their order: reshapes and plain copies.
+#include <string.h>
+
 #include "ops/move.h"
 
 enum { SELF, SIZE };
@@ -100,11 +102,20 @@ WK_COPY_OP(lift_fresh, "aten::lift_fresh_copy", "aten::lift_fresh_copy.out", "(T
 WK_COPY_OP(to_device, "et_copy::_h2d_copy", "et_copy::_h2d_copy.out", "(Tensor self) -> Tensor");
 WK_COPY_OP(to_host, "et_copy::_d2h_copy", "et_copy::_d2h_copy.out", "(Tensor self) -> Tensor");
 
+// The result is dense, so an argument with the same strides is too.
+static wick_status reorder(wk_call *c) {
+  const wk_tensor *from = &c->arg[0].tensor, *to = &c->out[0].tensor;
+  bool alike = from->type.dtype == to->type.dtype && wk_has_elements(to) &&
+               memcmp(from->stride, to->stride, (size_t)to->type.rank * sizeof *to->stride) == 0;
+  if (!alike) return wk_copy_self(c);
+  memcpy(to->data, from->data, wk_type_bytes(&to->type));
+  return WICK_OK;
+}
+
 // The out tensor's strides hold the order. It is not in place, since they may differ from the argument's.
 const wk_op wk_op_clone_dim_order = {
     "dim_order_ops::_clone_dim_order", "dim_order_ops::_clone_dim_order.out",
-    "(Tensor self, *, bool non_blocking=False, int[]? dim_order=None) -> Tensor", wk_shape_of_self,
-    wk_copy_self};
+    "(Tensor self, *, bool non_blocking=False, int[]? dim_order=None) -> Tensor", wk_shape_of_self, reorder};
 
 enum { SOURCE = 1, ROW };
 

@@ -66,7 +66,10 @@ wk_val made_delegate(wk_builder *b, const char *backend, wk_val input, size_t sc
   out[0]->type = input->type;
   wk_node **nodes = WK_ARRAY(b->job, wk_node *, 2);
   wk_delegate *delegate = WK_NEW(b->job, wk_delegate);
-  *delegate = (wk_delegate){backend, "payload", sizeof "payload", scratch_bytes};
+  *delegate = (wk_delegate){.backend = backend,
+                            .payload = "payload",
+                            .payload_bytes = sizeof "payload",
+                            .scratch_bytes = scratch_bytes};
   for (uint32_t i = 0; i < 2; i++) {
     nodes[i] = node_at_line(g, 8 + i);
     WK_PUSH(b->job, delegate->steps, (wk_step){i ? "last" : "first", (const wk_node **)&nodes[i], 1});
