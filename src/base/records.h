@@ -80,6 +80,8 @@ enum {
                  // own
   WK_STEP_RESULT_BYTES, // u64: at the planned sizes
   WK_STEP_GRIDS, // [f32]: for each result, the scale (or 0) and zero point by which its integers equal that
+  WK_STEP_SHAPE, // [i64]: for a kernel's lone integer result: 1 if it has dimension 1 of that last, else 0;
+                 // then that one's sizes, -1 for any that varies
 };
 enum {
   WK_REFUSAL_NODE, // string

@@ -61,7 +61,11 @@ wk_why_not wk_delegate_to(wk_graph *g, const wk_target *target, const wk_lowerin
     candidates[i] =
         (wk_candidate){backend->name, backend->supports, backend->is_worthwhile, lower, &lowerers[i]};
   }
-  return wk_partition_graph(g, candidates, target->backend_count);
+  const wk_backend *last = target->backend_count ? target->backends[target->backend_count - 1] : NULL;
+  bool calls_kernels = last && last->call_kernels;
+  wk_why_not why_not = wk_partition_graph(g, candidates, target->backend_count - calls_kernels);
+  if (calls_kernels) last->call_kernels(g, &why_not);
+  return why_not;
 }
 
 typedef struct {

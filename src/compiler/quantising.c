@@ -52,14 +52,17 @@ static bool is_unwanted(void *user, const wk_node *n) {
   return n->signature && f->wants_int8(f->graph, n) == WK_IN_FLOAT;
 }
 
-// The backend that is first in line decides.
+// The backend that is first in line decides, and one with kernels of its own speaks for the rest.
 static wk_quantisation plan_for(wk_graph *g, wk_scheme scheme, const wk_target *target, wk_map *weights) {
   const wk_backend *backend = target->backend_count ? target->backends[0] : &(const wk_backend){0};
+  const wk_backend *last = target->backend_count ? target->backends[target->backend_count - 1] : backend;
+  if (last->call_kernels && !backend->wants_int8) backend = last;
   wk_quantisation plan = {scheme, backend->wants_int8 ? backend->wants_int8 : wk_int8_where_it_pays,
                           !backend->wants_int8, backend->packs_halves, .weights = weights};
   if (scheme == WK_SCHEME_INT8 && backend->wants_int8)
     wk_rewrite_some(g, wk_all_decompositions,
                     &(wk_rewrite_filter){is_unwanted, is_wanted, &(fitting){g, plan.wants_int8}});
+  if (last->call_kernels) plan.leftovers_in_int8 = last->wants_int8;
   plan.why_float = WK_ARRAY(g->job, const char *, g->node_count);
   return plan;
 }

@@ -9,8 +9,11 @@ static const struct {
   bool stock_only;
 } targets[] = {
     {"cpu", &wk_cpu_lowering}, // the first is the default
-    {"portable", NULL, true},    {"reference", NULL},
-    {"tosa", &wk_tosa_lowering}, {"example", &wk_example_lowering},
+    {"portable", NULL, true},
+    {"reference", NULL},
+    {"tosa", &wk_tosa_lowering},
+    {"example", &wk_example_lowering},
+    {"cortex-m", &wk_cortex_m_lowering},
 };
 
 static size_t index_of(wk_job *job, const char *name) {
@@ -31,6 +34,9 @@ wk_target wk_find_target(wk_job *job, const char *names) {
     if (targets[i].backend) target.backends[target.backend_count++] = targets[i].backend;
     target.stock_only |= targets[i].stock_only;
     if (!*(at += length)) return target;
+    if (targets[i].backend && targets[i].backend->call_kernels)
+      wk_stop(job, WICK_BAD_INPUT, "%s must come last among the targets, since it takes what the others leave",
+              targets[i].name);
   }
 }
 

@@ -74,22 +74,39 @@ static const wk_node *rounding_of(const step *s, wk_val result) {
   return NULL;
 }
 
+// It has no scale if `result` stands for itself.
+static wk_rounding meaning_of(const step *s, wk_val result) {
+  if (result->rounds) return *result->rounds;
+  const wk_node *quantise = rounding_of(s, result);
+  if (!quantise) return (wk_rounding){result};
+  return (wk_rounding){quantise->in[0], wk_grid_of(quantise).scale, wk_grid_of(quantise).zero_point};
+}
+
+static wk_ref put_shape(wk_flat_writer *w, const wk_rounding *rounding) {
+  const wk_type *type = &rounding->meant->type;
+  int64_t numbers[1 + WK_MAX_RANK] = {rounding->channels_last};
+  for (int d = 0; d < type->rank; d++)
+    numbers[1 + d] = type->size[d] < 0 ? -1 : type->size[d]; // as symbols are
+  return wk_put_vector(w, numbers, 1 + (size_t)type->rank, sizeof *numbers);
+}
+
 static wk_ref put_step(trail_writer *t, const step *s) {
   t->step_count++;
   int32_t *results = WK_ARRAY(t->w->job, int32_t, 2 * s->result_count);
   float *grids = WK_ARRAY(t->w->job, float, 2 * s->result_count);
   size_t gridded = 0;
   for (size_t i = 0; i < s->result_count; i++) {
-    const wk_node *rounding = rounding_of(s, s->results[i]);
-    wk_val meant = rounding ? rounding->in[0] : s->results[i];
+    wk_rounding rounding = meaning_of(s, s->results[i]);
+    wk_val meant = rounding.meant;
     results[2 * i] = meant->equals ? (int32_t)meant->equals->index : -1;
     results[2 * i + 1] = meant->equals_result;
-    if (!rounding) continue;
-    grids[2 * i] = wk_grid_of(rounding).scale;
-    grids[2 * i + 1] = (float)wk_grid_of(rounding).zero_point;
+    if (rounding.scale == 0) continue;
+    grids[2 * i] = rounding.scale;
+    grids[2 * i + 1] = (float)rounding.zero_point;
     gridded = i + 1;
   }
   wk_ref grid_list = gridded ? wk_put_vector(t->w, grids, 2 * gridded, sizeof *grids) : 0;
+  wk_ref shape = s->result_count == 1 && s->results[0]->rounds ? put_shape(t->w, s->results[0]->rounds) : 0;
   wk_ref passes = put_passes(t->w, s);
   return WK_TABLE(
       t->w, WK_STRING_FIELD(WK_STEP_OP, s->op),
@@ -97,7 +114,7 @@ static wk_ref put_step(trail_writer *t, const step *s) {
       WK_VECTOR_FIELD(WK_STEP_RESULTS, results, 2 * s->result_count), WK_REF_FIELD(WK_STEP_STEPS, s->steps),
       WK_VECTOR_FIELD(WK_STEP_READS, s->links.reads.at, s->links.reads.count),
       WK_SCALAR_FIELD(WK_STEP_RESULT_BYTES, uint64_t, s->links.result_bytes),
-      WK_REF_FIELD(WK_STEP_GRIDS, grid_list));
+      WK_REF_FIELD(WK_STEP_GRIDS, grid_list), WK_REF_FIELD(WK_STEP_SHAPE, shape));
 }
 
 static wk_ref put_delegate_call(trail_writer *t, const wk_node *node) {

@@ -76,6 +76,9 @@ typedef struct wk_backend {
   bool packs_halves; // it stores float32 weights in 16 bits where that is exact, so float16 needs no cast
   // Optional: decomposes, partitions and lowers in this one's place, in a method that has a quantise.
   const struct wk_backend *once_quantised;
+  // In place of `lower`, for a target with no delegate, which comes last: turns what the others left into calls
+  // of its own kernels, and adds to the count and the refusals.
+  void (*call_kernels)(wk_graph *g, wk_why_not *why_not);
 } wk_backend;
 
 // Turns symbolic sizes into the slots of a size program over some arguments, such as a partition's inputs.

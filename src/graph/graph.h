@@ -36,6 +36,14 @@ typedef struct wk_trace {
   const struct wk_trace *earlier;
 } wk_trace;
 
+// How a kernel's integers stand for an exported value: its elements, rounded, in any shape.
+typedef struct {
+  wk_val meant;
+  float scale;
+  int32_t zero_point;
+  bool channels_last; // they are in the order that has its dimension 1 last
+} wk_rounding;
+
 struct wk_value {
   wk_kind kind;
   uint32_t id; // below the graph's value_count, for side tables
@@ -56,6 +64,7 @@ struct wk_value {
   // The exported value that this one equals, if any: result `equals_result` of that origin. Diffs match on it.
   const wk_origin *equals;
   int equals_result;
+  const wk_rounding *rounds; // NULL unless a target without delegates made it
   const struct wk_layout *layout; // as imported only: see graph/exported.h
 };
 

@@ -102,6 +102,8 @@ static void print_placement(const wk_trail *trail, FILE *out) {
   uint32_t delegated = wk_flat_u32(trail->debug, WK_TRAIL_DELEGATED);
   if (calls)
     fprintf(out, "%u operator%s in %zu delegate%s, ", delegated, wk_plural(delegated), calls, wk_plural(calls));
+  else if (delegated)
+    fprintf(out, "%u operator%s on the target's kernels, ", delegated, wk_plural(delegated));
   fprintf(out, "%zu instruction%s outside %s", others, wk_plural(others),
           calls == 1 ? "it"
           : calls    ? "them"

@@ -27,6 +27,30 @@ static float float_at(wk_vector floats, size_t index) {
   return value;
 }
 
+// Views a kernel's result in the shape of the value that it stands for. A size that varies follows from the
+// count of elements, or where several do, from the result's own.
+static void take_meant_shape(wk_vector shape, wk_tensor *t) {
+  if (shape.count == 0 || shape.count > 1 + WK_MAX_RANK || !wk_is_dense(t)) return;
+  wk_type type = {t->type.dtype, (int)shape.count - 1};
+  bool channels_last = wk_i64_at(shape, 0) == 1 && type.rank > 2;
+  int varying = 0, last_varying = 0;
+  for (int d = 0; d < type.rank; d++) {
+    int meant = !channels_last || d == 0 ? d : d == type.rank - 1 ? 1 : d + 1;
+    type.size[d] = wk_i64_at(shape, 1 + (size_t)meant);
+    if (type.size[d] >= 0) continue;
+    type.size[d] = d < t->type.rank ? t->type.size[d] : 1;
+    varying++, last_varying = d;
+  }
+  wk_dim count = wk_numel(NULL, &t->type);
+  if (varying == 1) {
+    type.size[last_varying] = 1;
+    type.size[last_varying] = wk_dim_div(NULL, count, wk_numel(NULL, &type));
+  }
+  if (wk_numel(NULL, &type) != count) return;
+  *t = wk_dense(&type, t->data);
+  for (int d = type.rank - 1; channels_last && d > 1; d--) *t = wk_swap_dims(t, d, d - 1);
+}
+
 bool wk_read_shown(wk_job *job, const wk_row *row, size_t index, const wick_value *value, wk_shown *shown) {
   *shown = (wk_shown){0};
   if (!wk_tensor_of_value(value, &shown->stored)) return false;
@@ -37,6 +61,7 @@ bool wk_read_shown(wk_job *job, const wk_row *row, size_t index, const wick_valu
     return true;
   shown->scale = float_at(grids, 2 * index);
   shown->zero_point = float_at(grids, 2 * index + 1);
+  take_meant_shape(wk_flat_vector(row->record, WK_STEP_SHAPE, sizeof(int64_t)), &shown->stored);
   wk_type type = shown->stored.type;
   type.dtype = WICK_FLOAT32;
   shown->numbers = wk_dense(&type, wk_borrow(job, wk_type_bytes(&type)));

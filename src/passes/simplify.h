@@ -4,3 +4,5 @@
 #include "graph/rewrite.h"
 
 void wk_simplify(wk_graph *g);
+// Only its merging of duplicates, views and permutes, for after a pass that makes more of them.
+void wk_merge_moves(wk_graph *g);

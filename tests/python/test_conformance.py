@@ -22,7 +22,7 @@ from harness import (
 from torch import nn
 from torch.export import Dim
 
-BACKENDS = sorted(folder.name for folder in (ROOT / "src/backends").iterdir())
+BACKENDS = sorted(folder.name for folder in (ROOT / "src/backends").iterdir() if (folder / "run").exists())
 
 
 class Net(nn.Module):

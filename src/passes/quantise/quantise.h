@@ -19,6 +19,7 @@ typedef struct {
   const char **why_float; // for each node, why it is exempt; NULL if it is not
   wk_observation **observed; // for each value; NULL for those that no choice of nodes would quantise
   wk_map *weights; // those made so far, which methods and copies share
+  wk_int8_wisher *leftovers_in_int8; // of a target that takes what the first leaves; may be NULL
 } wk_quantisation;
 
 // Layers always, and what lies between them; not norms, softmax or attention.

@@ -122,5 +122,7 @@ static bool has_int8_form(const wk_node *n) {
 }
 
 wk_int8_wish wk_int8_wish_for(const wk_graph *g, const wk_quantisation *q, const wk_node *n) {
-  return has_int8_form(n) ? q->wants_int8(g, n) : WK_IN_FLOAT;
+  if (!has_int8_form(n)) return WK_IN_FLOAT;
+  wk_int8_wish wish = q->wants_int8(g, n);
+  return wish == WK_IN_FLOAT && q->leftovers_in_int8 ? q->leftovers_in_int8(g, n) : wish;
 }

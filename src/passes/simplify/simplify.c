@@ -20,3 +20,5 @@ void wk_simplify(wk_graph *g) {
   apply(g, (const wk_rule *[]){wk_quantised_rules, wk_shape_rules, wk_identity_rules, wk_weight_rules, NULL});
   if (wk_narrow_to_rows(g)) apply(g, (const wk_rule *[]){wk_shape_rules, NULL});
 }
+
+void wk_merge_moves(wk_graph *g) { apply(g, (const wk_rule *[]){wk_shape_rules, NULL}); }
