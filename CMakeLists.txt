@@ -25,7 +25,7 @@ file(GLOB_RECURSE defining_sources CONFIGURE_DEPENDS src/ops/*.c src/passes/*.c 
 add_custom_command(
   OUTPUT "${generated}/stamp"
   BYPRODUCTS "${generated}/ops/all.h" "${generated}/ops/all.c" "${generated}/passes/all.c" "${generated}/host/all.c"
-             "${generated}/compiler/lowerings.h"
+             "${generated}/compiler/lowerings.h" "${generated}/compiler/symbols.h"
   COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}/src" "-DOUTPUT=${generated}"
           -P "${PROJECT_SOURCE_DIR}/cmake/list_objects.cmake"
   COMMAND "${CMAKE_COMMAND}" -E touch "${generated}/stamp"
@@ -62,6 +62,17 @@ wick_room(ops ops "${generated}/ops/all.c")
 wick_room(runtime runtime)
 wick_library(wick_runtime)
 if(WICK_SMALL)
+  # So that the linker keeps only what a model uses.
+  target_compile_options(wick_internal INTERFACE -ffunction-sections -fdata-sections)
+  if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_FLAGS MATCHES "cortex-m[58]5|mve")
+    # With Helium, binutils 2.40 cannot read the conditional vcvt that gcc makes for doubles.
+    target_compile_options(wick_room_ops PRIVATE -fno-if-conversion2)
+    set(undone -fif-conversion2)
+  endif()
+  # Where the time goes, speed comes before size.
+  set(hot_loops filter helium loops)
+  list(TRANSFORM hot_loops REPLACE ".+" "src/ops/cortex_m/\\0.c")
+  set_source_files_properties(${hot_loops} PROPERTIES COMPILE_OPTIONS "-O2;${undone}")
   target_compile_definitions(wick_internal INTERFACE WICK_SMALL)
   target_compile_definitions(wick_runtime INTERFACE WICK_SMALL)
 endif()

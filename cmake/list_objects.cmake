@@ -57,6 +57,11 @@ lines(listed "  &@," ${backends})
 write(host/all.c "#include \"wick/backend.h\"\n${declared}
 const wick_backend *const wk_all_backends[] = {\n${listed}  NULL};\n")
 
+lines(op_symbols "  \"wk_op_@\"," ${ops})
+lines(backend_symbols "  \"@\"," ${backends})
+write(compiler/symbols.h "#pragma once\nstatic const char *const wk_op_symbols[] = {\n${op_symbols}};
+static const char *const wk_backend_symbols[] = {\n${backend_symbols}};\n")
+
 find_names(lowerings "backends/*.c" "const wk_backend (wk_[a-z0-9_]+_lowering) =")
 lines(declared "extern const wk_backend @;" ${lowerings})
 write(compiler/lowerings.h "#pragma once\n#include \"emit/delegate.h\"\n${declared}")

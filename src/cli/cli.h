@@ -58,7 +58,7 @@ typedef struct {
 
   wk_text_flags text;
 
-  const char *output, *labels, *html, *trace, *etdump, *instruction;
+  const char *output, *labels, *html, *trace, *etdump, *instruction, *c_folder, *c_name;
   int64_t top, rows, handle;
   double seconds;
   double threshold; // negative if not given

@@ -48,6 +48,8 @@ wk_sink wk_file_sink(wk_job *job, const char *path) {
   return (wk_sink){begin_file, write_file, d};
 }
 
+FILE *wk_stream_of(const wk_sink *file_sink) { return ((destination *)file_sink->user)->file.stream; }
+
 void wk_commit_file_sink(wk_job *job, const wk_sink *sink) {
   wk_check(job, wk_output_commit(&((destination *)sink->user)->file, wk_job_error(job)));
 }
@@ -92,6 +94,6 @@ void wk_dump_bytes(const wk_graph *g, const char *dir, int number, const char *e
 
 void wk_dump_graph(const wk_graph *g, const char *dir, int number, const char *stage) {
   wk_sink sink = dump_sink(g, dir, number, wk_printf(g->job, "-%s.txt", stage));
-  wk_print_graph(g, ((destination *)sink.user)->file.stream);
+  wk_print_graph(g, wk_stream_of(&sink));
   wk_commit_file_sink(g->job, &sink);
 }

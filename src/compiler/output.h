@@ -4,6 +4,7 @@
 #include "emit/emit.h"
 
 wk_sink wk_file_sink(wk_job *job, const char *path);
+FILE *wk_stream_of(const wk_sink *file_sink); // to print to, in place of its `write`
 void wk_commit_file_sink(wk_job *job, const wk_sink *sink);
 
 wk_sink wk_memory_sink(wk_job *job);

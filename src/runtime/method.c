@@ -1,6 +1,7 @@
 // A method's life: loading and closing.
 #include <string.h>
 
+#include "runtime/footprint.h"
 #include "runtime/loader.h"
 
 enum { BUDGET_PER_BYTE = 64, FREE_BYTES = 1024 };

@@ -29,6 +29,13 @@ add_test(NAME operators_page COMMAND operators_page --check docs/operators.md WO
 add_executable(custom_op "${PROJECT_SOURCE_DIR}/examples/custom_op.c")
 target_link_libraries(custom_op PRIVATE wick)
 
+# examples/firmware is a project of its own. Its main.c is linted here, against a stand-in for what --emit-c writes.
+set(model "${CMAKE_CURRENT_BINARY_DIR}/firmware")
+file(WRITE "${model}/model.h" "#include \"wick/wick.h\"\nenum { MODEL_MEMORY_BYTES = 1, MODEL_INPUT_BYTES = 1 };
+wick_status model_load(const char *, wick_memory *, wick_method **, wick_error *);\n")
+add_library(firmware_main OBJECT "${PROJECT_SOURCE_DIR}/examples/firmware/main.c")
+target_include_directories(firmware_main PRIVATE "${model}" "${PROJECT_SOURCE_DIR}/include")
+
 # tests/runner is a project of its own. Compiling it here too gives it this build's warnings and linting.
 add_library(runner_main OBJECT ../runner/main.c)
 target_link_libraries(runner_main PRIVATE wick_internal)
