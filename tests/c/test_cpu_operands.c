@@ -32,8 +32,15 @@ typedef struct {
     WICK_UINT8, { __VA_ARGS__ } \
   }
 
+#define S(...)                 \
+  {                            \
+    WICK_INT8, { __VA_ARGS__ } \
+  }
+
 #define ABSENT F(0)
 #define THREE_BY_THREE 3, 1, 1, 1, 3, 1, 1, 1
+#define SIGNED_GRID ONE, 3, (uint32_t)-128, 127
+#define UNSIGNED_GRID ONE, 3, 0, 255
 
 // Sound calls, to be damaged.
 static const struct seed {
@@ -109,6 +116,56 @@ static const struct seed {
      {F(3, 35), ABSENT, U(2, 576), F(19), ABSENT, U(1, 1056), F(5), ABSENT, F(3, 19), F(3, 5)},
      16,
      {WK_CPU_UNROUNDED, 0, 4, 1, [9] = 8, 2}},
+    {WK_CPU_STEP_int8_linear,
+     7,
+     2,
+     {F(7, 35), U(2, 768), F(19), F(7, 19), U(5, 768), ABSENT, ABSENT, F(7, 19), S(7, 70)},
+     30,
+     {[4] = 1, 0, WK_CPU_GELU, [18] = WK_CPU_SILU, [26] = SIGNED_GRID}},
+    {WK_CPU_STEP_int8_linear,
+     4,
+     1,
+     {U(1, 35), U(5, 768), F(70), S(1, 70), F(1, 70)},
+     18,
+     {UNSIGNED_GRID, [10] = SIGNED_GRID}},
+    {WK_CPU_STEP_int8_convolution,
+     4,
+     1,
+     {S(1, 5, 7, 6), U(2, 1, 640), F(18), U(1, 5, 7, 18), S(1, 5, 7, 18)},
+     24,
+     {THREE_BY_THREE, SIGNED_GRID, [16] = UNSIGNED_GRID, SIGNED_GRID}},
+    {WK_CPU_STEP_int8_depthwise,
+     4,
+     1,
+     {U(1, 3, 11, 35), S(9, 35), F(35), F(35), S(1, 3, 11, 35)},
+     24,
+     {THREE_BY_THREE, UNSIGNED_GRID, [20] = SIGNED_GRID}},
+    {WK_CPU_STEP_int8_pool,
+     1,
+     1,
+     {S(1, 5, 7, 35), S(1, 5, 7, 35)},
+     18,
+     {THREE_BY_THREE, [10] = SIGNED_GRID, SIGNED_GRID}},
+    {WK_CPU_STEP_int8_pool,
+     1,
+     1,
+     {U(1, 5, 7, 9), F(1, 2, 3, 9)},
+     18,
+     {THREE_BY_THREE, WK_CPU_POOL_ADAPTIVE, 0, UNSIGNED_GRID}},
+    {WK_CPU_STEP_int8_map,
+     2,
+     1,
+     {S(3, 35), F(3, 35), U(3, 35)},
+     20,
+     {WK_CPU_ADD, [8] = SIGNED_GRID, [16] = UNSIGNED_GRID}},
+    {WK_CPU_STEP_int8_map,
+     2,
+     1,
+     {S(19, 3), ABSENT, S(19, 3)},
+     20,
+     {[4] = WK_CPU_TANH, [8] = SIGNED_GRID, [16] = SIGNED_GRID}},
+    {WK_CPU_STEP_int8_embedding, 2, 1, {S(3, 39), I(4), F(4, 35)}, 1, {0}},
+    {WK_CPU_STEP_int8_embedding, 2, 1, {U(1, 768), I(4), F(4, 35)}, 1, {0}},
     {WK_CPU_STEP_convolution,
      5,
      1,
@@ -183,8 +240,8 @@ static void change_size_everywhere(trial *t, int64_t from, int64_t to) {
 }
 
 static void damage(trial *t, int inputs) {
-  static const wick_dtype dtypes[] = {WICK_FLOAT32, WICK_BOOL,    WICK_INT32,
-                                      WICK_INT64,   WICK_FLOAT16, WICK_COMPLEX128};
+  static const wick_dtype dtypes[] = {WICK_FLOAT32, WICK_BOOL,       WICK_INT32, WICK_INT64,
+                                      WICK_FLOAT16, WICK_COMPLEX128, WICK_INT8,  WICK_UINT8};
   int64_t index = below(t->count);
   wk_tensor *tensor = &t->tensors[index];
   int64_t dim = tensor->type.rank > 0 ? below(tensor->type.rank) : 0;
@@ -208,6 +265,9 @@ static void allocate(wk_tensor *t) {
   int64_t spread = below(4) ? 2 : 6; // some indices are out of range
   for (int64_t i = 0; t->type.dtype == WICK_INT64 && i < extent; i++)
     ((int64_t *)t->data)[i] = below(spread) - spread / 3;
+  // Packed weights hold schedules, and some of those are out of range too.
+  for (int64_t i = 0; t->type.dtype == WICK_UINT8 && i < extent; i++)
+    ((uint8_t *)t->data)[i] = (uint8_t)(below(spread == 2 ? 3 : UINT8_MAX + 1));
 }
 
 // Returns whether the step took it.

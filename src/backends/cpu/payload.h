@@ -81,10 +81,11 @@ typedef struct {
   X(put)                    \
   X(rotary)
 
-// The steps of run/integer. payload_grouped.h describes the first two.
+// The steps of run/integer, which payload_grouped.h and payload_int8.h describe.
 #define WK_CPU_EACH_INTEGER_KIND(X) \
   X(grouped)                        \
-  X(grouped_embedding)
+  X(grouped_embedding)              \
+  X(int8_linear) X(int8_convolution) X(int8_depthwise) X(int8_pool) X(int8_map) X(int8_embedding)
 
 #define WK_CPU_KIND_NAME(name) WK_CPU_STEP_##name,
 typedef enum {

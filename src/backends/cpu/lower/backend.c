@@ -4,8 +4,11 @@
 enum { MAX_SMALL = 1 << 16 };
 
 static const wk_cpu_family *const families[] = {&wk_cpu_grouped_products,
+                                                &wk_cpu_int8_convolutions,
+                                                &wk_cpu_int8_linears,
                                                 &wk_cpu_convolutions,
                                                 &wk_cpu_products,
+                                                &wk_cpu_int8_maps,
                                                 &wk_cpu_attentions,
                                                 &wk_cpu_norms,
                                                 &wk_cpu_pools,

@@ -1,5 +1,6 @@
 // Convolutions in one and two dimensions.
 #include "backends/cpu/lower/layer.h"
+#include "graph/quantised.h"
 
 enum { X, WEIGHT, BIAS, STRIDE, PADDING, DILATION, TRANSPOSED, OUTPUT_PADDING, GROUPS };
 enum { MAX_TAPS = 1 << 16, MAX_PHASES = 32, FEW_CHANNELS = 8 };
@@ -95,7 +96,7 @@ static wk_cpu_walk all_taps(const wk_type *weight, int from_last) {
   return dim < 2 ? WK_CPU_ONCE : (wk_cpu_walk){dim, weight->size[dim], 0, 1};
 }
 
-static wk_cpu_matrices matrices_of(wk_val weight, int64_t groups) {
+wk_cpu_matrices wk_cpu_filter_matrices(wk_val weight, int64_t groups) {
   const wk_type *type = &weight->type;
   int64_t columns = type->size[0] / groups;
   return (wk_cpu_matrices){{0, groups, 0, columns},
@@ -104,7 +105,7 @@ static wk_cpu_matrices matrices_of(wk_val weight, int64_t groups) {
 }
 
 wk_cpu_view wk_cpu_layer_panels(wk_cpu_lowerer *l, const wk_node *n) {
-  return wk_cpu_without(wk_cpu_panels(l, n->in[WEIGHT], matrices_of(n->in[WEIGHT], 1)), 0);
+  return wk_cpu_without(wk_cpu_panels(l, n->in[WEIGHT], wk_cpu_filter_matrices(n->in[WEIGHT], 1)), 0);
 }
 
 wk_cpu_view wk_cpu_layer_bias(wk_cpu_lowerer *l, const wk_node *n) {
@@ -133,10 +134,11 @@ typedef struct {
 
 static void add_product(wk_cpu_lowerer *l, const wk_cpu_layer *layer, const wk_cpu_filter *f, wk_val weight,
                         int64_t groups, const operands *o) {
-  if (wk_cpu_try_winograd(l, weight, f, layer->epilogue.suffix,
+  if (!wk_is_quantised_weight(weight, NULL) &&
+      wk_cpu_try_winograd(l, weight, f, layer->epilogue.suffix,
                           (wk_cpu_view[]){o->x, WK_CPU_NO_VIEW, o->bias, o->residual, o->y}))
     return;
-  wk_cpu_view panels = wk_cpu_narrow_panels(l, weight, matrices_of(weight, groups)),
+  wk_cpu_view panels = wk_cpu_narrow_panels(l, weight, wk_cpu_filter_matrices(weight, groups)),
               gate = wk_cpu_view_of(l, layer->gate);
   if (layer->gate) gate = wk_cpu_as_rows(l, gate, &WK_CPU_FLOATS(gate.type.size[0], gate.type.size[1]));
   WK_CPU_STEP(l, convolution, wk_cpu_layer_name(l->job, layer), f, o->x, panels, o->bias, o->residual, gate,
@@ -176,7 +178,7 @@ static void lower_plain(wk_cpu_lowerer *l, const wk_cpu_layer *layer) {
   if (wk_cpu_is_depthwise(n)) {
     wk_cpu_view panels = wk_cpu_layer_panels(l, n);
     WK_CPU_STEP(l, depthwise, wk_cpu_layer_name(l->job, layer), &f, x, panels, bias, y);
-  } else if (merged > 1) {
+  } else if (merged > 1 && !wk_is_quantised_weight(n->in[WEIGHT], NULL)) {
     add_merged_products(l, layer, &f, merged, &(operands){x, bias, residual, y});
   } else {
     add_product(l, layer, &f, n->in[WEIGHT], groups, &(operands){x, bias, residual, y});
@@ -197,12 +199,20 @@ static wk_cpu_view every_stride(wk_symbols *sym, wk_cpu_view image, int dim, int
   return wk_cpu_sliced(sym, image, dim, phase, count, stride);
 }
 
-static void lower_transposed(wk_cpu_lowerer *l, const wk_cpu_layer *layer) {
+static void add_phase(wk_cpu_lowerer *l, const wk_cpu_layer *layer, const wk_cpu_filter *filter,
+                      wk_cpu_matrices matrices, wk_cpu_view residual, wk_cpu_view y) {
+  wk_cpu_view x = wk_cpu_image_of(l, layer->x), bias = wk_cpu_layer_bias(l, layer->node);
+  wk_cpu_view panels = wk_cpu_narrow_panels(l, layer->node->in[WEIGHT], matrices);
+  WK_CPU_STEP(l, convolution, wk_cpu_layer_name(l->job, layer), filter, x, panels, bias, residual,
+              WK_CPU_NO_VIEW, y);
+}
+
+void wk_cpu_lower_transposed(wk_cpu_lowerer *l, const wk_cpu_layer *layer, wk_cpu_phase_fn *add_step) {
   const wk_node *n = layer->node;
   const wk_type *weight = &n->in[WEIGHT]->type;
   const wk_cpu_axis *down = &layer->filter.down, *across = &layer->filter.across;
   int64_t groups = n->in[GROUPS]->i, channels = weight->size[0] / groups;
-  wk_cpu_view x = wk_cpu_image_of(l, layer->x), bias = wk_cpu_layer_bias(l, n), whole[2];
+  wk_cpu_view whole[2];
   whole[0] = wk_cpu_image_of(l, layer->epilogue.residual);
   whole[1] = wk_cpu_new_image(l, layer->epilogue.result);
   for (int32_t i = 0; i < down->stride; i++)
@@ -212,12 +222,11 @@ static void lower_transposed(wk_cpu_lowerer *l, const wk_cpu_layer *layer) {
                            {all_taps(weight, 1), all_taps(weight, 0), {0, channels, 0, 1}}};
       wk_cpu_filter f = {phase_of(down, i, &m.depth[0]), phase_of(across, j, &m.depth[1]),
                          layer->filter.activation};
-      wk_cpu_view panels = wk_cpu_narrow_panels(l, n->in[WEIGHT], m), part[2];
+      wk_cpu_view part[2];
       for (int k = 0; k < 2; k++)
         part[k] = every_stride(l->sym, every_stride(l->sym, whole[k], HEIGHT, i, down->stride), WIDTH, j,
                                across->stride);
-      WK_CPU_STEP(l, convolution, wk_cpu_layer_name(l->job, layer), &f, x, panels, bias, part[0],
-                  WK_CPU_NO_VIEW, part[1]);
+      add_step(l, layer, &f, m, part[0], part[1]);
     }
 }
 
@@ -248,9 +257,12 @@ static void fuse(wk_cpu_lowerer *l, wk_cpu_group *group) {
 
 static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
   const wk_cpu_layer *layers = group->detail;
-  (layers[1].node                    ? wk_cpu_lower_band
-   : layers->node->in[TRANSPOSED]->i ? lower_transposed
-                                     : lower_plain)(l, layers);
+  if (layers[1].node)
+    wk_cpu_lower_band(l, layers);
+  else if (layers->node->in[TRANSPOSED]->i)
+    wk_cpu_lower_transposed(l, layers, add_phase);
+  else
+    lower_plain(l, layers);
 }
 
 const wk_cpu_family wk_cpu_convolutions = {knows, supports, lower, fuse};

@@ -169,7 +169,7 @@ static void fuse(wk_cpu_lowerer *l, wk_cpu_group *alone) {
 }
 
 // The result is laid out like the largest input, and in a tie like one that an earlier step chose.
-static wk_cpu_view new_result(wk_cpu_lowerer *l, wk_val result, const wk_cpu_view *inputs, int count) {
+wk_cpu_view wk_cpu_new_like_operands(wk_cpu_lowerer *l, wk_val result, const wk_cpu_view *inputs, int count) {
   const wk_cpu_view *model = NULL;
   for (const wk_cpu_view *input = inputs; input < inputs + count; input++) {
     bool whole = true, chosen = l->buffers.at[input->buffer].place == WK_CPU_IN_SCRATCH;
@@ -198,7 +198,7 @@ static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
     values[inputs + i] = n->out[0];
     name = wk_printf(l->job, "%s%s%s", name ? name : "", name ? "+" : "", wk_cpu_short_name(l->job, n));
   }
-  views[inputs] = new_result(l, result, views, inputs);
+  views[inputs] = wk_cpu_new_like_operands(l, result, views, inputs);
   wk_cpu_add_step(l, WK_CPU_STEP_elementwise, name, views, (size_t)inputs, 1, program,
                   (size_t)count * sizeof *program);
   wk_cpu_bind(l, result, views[inputs]);

@@ -1,5 +1,6 @@
 // Embedding tables. One that a linear layer also uses is read from that layer's panels, and so is stored once.
 #include "backends/cpu/lower/grouped_weights.h"
+#include "backends/cpu/lower/int8.h"
 #include "graph/constant.h"
 #include "graph/narrow.h"
 
@@ -47,6 +48,8 @@ static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
     wk_cpu_view table = wk_cpu_in_groups(l, weight, &p.grouping);
     WK_CPU_STEP(l, grouped_embedding, p.grouping.bits == 4 ? "embedding w4" : "embedding w8", &p, table,
                 indices, rows);
+  } else if (wk_cpu_needs_int8_weight(weight, 0, 0, NULL) == WICK_OK) {
+    WK_CPU_STEP(l, int8_embedding, "int8 embedding", &p.rows, wk_cpu_int8_table(l, weight), indices, rows);
   } else {
     WK_CPU_STEP(l, embedding, "embedding", &p.rows, table_of(l, weight), indices, rows);
   }

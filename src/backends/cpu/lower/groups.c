@@ -1,6 +1,7 @@
 // Which nodes are lowered together, and where each value is.
 #include "backends/cpu/lower/lowerer.h"
 #include "graph/constant.h"
+#include "graph/quantised.h"
 
 typedef struct {
   WK_VEC(const wk_node *) users;
@@ -40,11 +41,14 @@ size_t wk_cpu_users(wk_cpu_lowerer *l, wk_val v, const wk_node *const **users) {
   return facts->users.count;
 }
 
+bool wk_cpu_is_free(wk_cpu_lowerer *l, const wk_node *n, const wk_cpu_family *family) {
+  return !of_node(l, n)->group && of_node(l, n)->family == family;
+}
+
 const wk_node *wk_cpu_free_user(wk_cpu_lowerer *l, wk_val v, const wk_cpu_family *family) {
   const wk_node *const *users;
   if (v->uses != 1 || wk_cpu_users(l, v, &users) != 1) return NULL;
-  const node_facts *facts = of_node(l, users[0]);
-  return !facts->group && facts->family == family ? users[0] : NULL;
+  return wk_cpu_is_free(l, users[0], family) ? users[0] : NULL;
 }
 
 static void note_user(wk_cpu_lowerer *l, wk_val v, const wk_node *n) {
@@ -79,6 +83,7 @@ static void write_constant(wk_job *job, const void *constant, void *to) {
 wk_cpu_view wk_cpu_view_of(wk_cpu_lowerer *l, wk_val v) {
   if (!v || v->kind != WK_TENSOR) return WK_CPU_NO_VIEW;
   if (!v->constant) return of_value(l, v)->view;
+  if (wk_is_quantised_weight(v, NULL)) return wk_cpu_expanded(l, v);
   const void *identity = wk_constant_identity(v);
   return wk_cpu_store(l, &v->type, (wk_blob){wk_type_bytes(&v->type), write_constant, v},
                       (const void *)&identity, sizeof identity);

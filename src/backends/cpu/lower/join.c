@@ -10,6 +10,11 @@ static bool knows(const wk_op *op) { return op == &wk_op_cat || op == &wk_op_con
 
 static bool is_zero(double value) { return value == 0 && !signbit(value); }
 
+static bool can_fill(wick_dtype dtype, double value) {
+  return dtype == WICK_FLOAT32 || (dtype == WICK_INT8 && value >= INT8_MIN && value <= INT8_MAX) ||
+         (dtype == WICK_UINT8 && value >= 0 && value <= UINT8_MAX);
+}
+
 static wick_status supports(const wk_graph *g, const wk_node *n, wick_error *why) {
   const wk_type *type = &n->out[0]->type;
   for (int i = 0; n->op == &wk_op_cat && i < n->in[X]->count; i++) {
@@ -21,8 +26,9 @@ static wick_status supports(const wk_graph *g, const wk_node *n, wick_error *why
   if (n->op == &wk_op_cat) return WICK_OK;
   double value = NAN;
   WK_REQUIRE_SUPPORT(
-      why, wk_known_number(g, n->in[VALUE], &value) && (is_zero(value) || type->dtype == WICK_FLOAT32),
-      "it pads %s with %g; needs 0, or a constant for float32", wk_dtype_name(type->dtype), value);
+      why, wk_known_number(g, n->in[VALUE], &value) && (is_zero(value) || can_fill(type->dtype, value)),
+      "it pads %s with %g; needs 0, or a constant that is within float32, int8 or uint8",
+      wk_dtype_name(type->dtype), value);
   for (int i = 0; i < n->in[PADS]->count; i++)
     WK_REQUIRE_SUPPORT(why, wk_dim_less(g->sym, n->in[PADS]->item[i]->i, 0) == 0,
                        "it pads by %s; needs 0 or more", wk_dim_text(g->sym, n->in[PADS]->item[i]->i).text);
@@ -116,9 +122,10 @@ static void fill(wk_cpu_lowerer *l, wk_val number, wk_cpu_view to) {
   double value = 0;
   wk_cpu_view from = WK_CPU_NO_VIEW;
   if (wk_known_number(l->graph, number, &value) && !is_zero(value)) {
-    float *bytes = wk_duplicate(l->job, &(float){(float)value}, sizeof *bytes);
-    from = wk_cpu_store(l, &WK_CPU_FLOATS(1), wk_blob_of_bytes(l->job, bytes, sizeof *bytes), bytes,
-                        sizeof *bytes);
+    size_t size = wk_dtype_size(to.type.dtype);
+    void *bytes = wk_alloc(l->job, 1, size);
+    wk_store_real(to.type.dtype, bytes, 0, value);
+    from = wk_cpu_store(l, &(wk_type){to.type.dtype}, wk_blob_of_bytes(l->job, bytes, size), bytes, size);
     from = wk_cpu_stretched(l->sym, from, &to.type);
   }
   wk_cpu_copy(l, "pad", from, to);

@@ -19,14 +19,20 @@ bool wk_cpu_is_depthwise(const wk_node *n);
 bool wk_cpu_is_pointwise(const wk_node *n);
 bool wk_cpu_has_few_channels(const wk_node *n);
 wk_cpu_layer wk_cpu_layer_of(wk_cpu_lowerer *l, const wk_node *n); // without its epilogue
+wk_cpu_matrices wk_cpu_filter_matrices(wk_val weight, int64_t groups);
 wk_cpu_view wk_cpu_layer_panels(wk_cpu_lowerer *l, const wk_node *n); // of one group, or depthwise
 wk_cpu_view wk_cpu_layer_bias(wk_cpu_lowerer *l, const wk_node *n);
 // Joins the layer's nodes to the group, and finds its epilogue.
 void wk_cpu_take_layer(wk_cpu_lowerer *l, wk_cpu_group *group, wk_cpu_layer *layer);
 const char *wk_cpu_layer_name(wk_job *job, const wk_cpu_layer *layer);
+// Lowers a transposed convolution as plain ones, each of which makes some of its pixels.
+typedef void wk_cpu_phase_fn(wk_cpu_lowerer *l, const wk_cpu_layer *layer, const wk_cpu_filter *filter,
+                             wk_cpu_matrices matrices, wk_cpu_view residual, wk_cpu_view y);
+void wk_cpu_lower_transposed(wk_cpu_lowerer *l, const wk_cpu_layer *layer, wk_cpu_phase_fn *add_step);
 
 // Counting from the last: a 1-d pool has only the axis across (pool.c).
 wk_cpu_axis wk_cpu_pool_axis(const wk_node *n, int from_last);
+wk_cpu_pooling wk_cpu_pooling_of(const wk_node *n);
 
 // How many neighbouring groups are better run as one, and the filters of `count` groups so merged (grouped.c).
 int64_t wk_cpu_groups_to_merge(wk_val weight, int64_t groups);

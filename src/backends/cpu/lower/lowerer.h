@@ -39,6 +39,7 @@ extern const wk_cpu_family wk_cpu_attentions, wk_cpu_convolutions, wk_cpu_elemen
     wk_cpu_resizes, wk_cpu_views, wk_cpu_comparisons, wk_cpu_gathers;
 extern const wk_cpu_family wk_cpu_updates, wk_cpu_rotaries;
 extern const wk_cpu_family wk_cpu_grouped_products;
+extern const wk_cpu_family wk_cpu_int8_convolutions, wk_cpu_int8_linears, wk_cpu_int8_maps;
 extern const wk_rule wk_cpu_rules[];
 
 typedef struct {
@@ -71,6 +72,7 @@ struct wk_cpu_lowerer {
   wk_map values, nodes; // what is known of each
   wk_map stored; // from a key in the store to its buffer
   wk_map packed; // the constants that linear layers hold as panels
+  wk_map packed_in_int8; // likewise, as those of payload_int8.h
   const wk_cpu_group *group; // being lowered
   WK_VEC(const wk_node *) unserved; // nodes that needed no step, until one reports them
 
@@ -91,6 +93,8 @@ void wk_cpu_join(wk_cpu_lowerer *l, wk_cpu_group *group, const wk_node *n);
 // The nodes of this partition that read `v`, once for each operand. There are fewer than `v->uses` if it is
 // also used outside.
 size_t wk_cpu_users(wk_cpu_lowerer *l, wk_val v, const wk_node *const **users);
+// Whether the node is in this partition, the family takes it, and it has no group yet.
+bool wk_cpu_is_free(wk_cpu_lowerer *l, const wk_node *n, const wk_cpu_family *family);
 // The one node that uses `v`, if the family takes it and it has no group yet.
 const wk_node *wk_cpu_free_user(wk_cpu_lowerer *l, wk_val v, const wk_cpu_family *family);
 
@@ -163,6 +167,8 @@ typedef struct {
 } wk_cpu_matrices;
 #define WK_CPU_ONCE ((wk_cpu_walk){0, 1, 0, 0})
 
+wk_cpu_matrices wk_cpu_linear_matrices(wk_val constant); // of a linear layer's [columns, depth]
+
 // [groups, ceil(columns / 16), depth, 16]
 wk_cpu_view wk_cpu_panels(wk_cpu_lowerer *l, wk_val constant, wk_cpu_matrices matrices);
 // The same in 16 bits if that loses nothing, for the steps that take those.
@@ -173,6 +179,10 @@ wk_cpu_view wk_cpu_linear_panels(wk_cpu_lowerer *l, wk_val constant);
 wk_cpu_view wk_cpu_packed(wk_cpu_lowerer *l, const char *name, wk_cpu_view matrices);
 // A dense vector: `v`, or zeros for None.
 wk_cpu_view wk_cpu_bias(wk_cpu_lowerer *l, wk_val v, int64_t count);
+
+// wk_cpu_view_of and wk_cpu_panels of a quantised weight, which steps make from its integers (expand.c).
+wk_cpu_view wk_cpu_expanded(wk_cpu_lowerer *l, wk_val weight);
+wk_cpu_view wk_cpu_expanded_panels(wk_cpu_lowerer *l, wk_val weight, wk_cpu_matrices matrices);
 
 // ---- Epilogues (epilogue.c) ----
 
@@ -195,6 +205,9 @@ wk_cpu_view wk_cpu_place_in_cat(wk_cpu_lowerer *l, wk_val v, const int *order);
 // Binds `v` to new rows, in order, which are padded if that speeds the linear layers that read them
 // (product.c).
 wk_cpu_view wk_cpu_new_rows(wk_cpu_lowerer *l, wk_val v);
+
+// A new buffer for an elementwise result, given the operands stretched to its shape (elementwise.c).
+wk_cpu_view wk_cpu_new_like_operands(wk_cpu_lowerer *l, wk_val result, const wk_cpu_view *inputs, int count);
 
 // Lowers `n` as a reduction of its first operand over the dimensions whose bits are set (reduce.c).
 void wk_cpu_reduce(wk_cpu_lowerer *l, const wk_node *n, uint32_t mode, uint32_t dims);

@@ -23,19 +23,24 @@ wk_cpu_axis wk_cpu_pool_axis(const wk_node *n, int from_last) {
                        (int32_t)n->in[PADDING]->item[axis]->i};
 }
 
-static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
-  const wk_node *n = group->last;
-  const wk_type *type = &n->out[0]->type;
+wk_cpu_pooling wk_cpu_pooling_of(const wk_node *n) {
   wk_cpu_pooling p = {wk_cpu_pool_axis(n, 1), wk_cpu_pool_axis(n, 0), WK_CPU_POOL_MAX, 0};
   if (n->op == &wk_op_adaptive_avg_pool) {
     p.mode = WK_CPU_POOL_ADAPTIVE;
-    if (wk_cpu_product(l->sym, type, 2, type->rank) == 1) {
-      wk_cpu_reduce(l, n, WK_CPU_MEAN, (1U << type->rank) - 4);
-      return;
-    }
   } else if (n->op == &wk_op_avg_pool) {
     p.mode = n->in[COUNT_PADDING]->i ? WK_CPU_POOL_PADDED_MEAN : WK_CPU_POOL_MEAN;
     p.divisor = wk_is_none(n->in[DIVISOR]) ? 0 : (int32_t)n->in[DIVISOR]->i;
+  }
+  return p;
+}
+
+static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
+  const wk_node *n = group->last;
+  const wk_type *type = &n->out[0]->type;
+  wk_cpu_pooling p = wk_cpu_pooling_of(n);
+  if (p.mode == WK_CPU_POOL_ADAPTIVE && wk_cpu_product(l->sym, type, 2, type->rank) == 1) {
+    wk_cpu_reduce(l, n, WK_CPU_MEAN, (1U << type->rank) - 4);
+    return;
   }
   wk_cpu_view x = wk_cpu_image_of(l, n->in[X]), y = wk_cpu_new_image(l, n->out[0]);
   WK_CPU_STEP(l, pool, wk_cpu_short_name(l->job, n), &p, x, y);

@@ -14,12 +14,15 @@ static bool is_built_in(const wk_op *op) {
   return false;
 }
 
-// What makes, picks or compares elements is taken in any dtype, and so is a rounding, for its layer to absorb.
+// What makes, picks, converts or compares elements is taken in any dtype, and so is a rounding, for its layer
+// to absorb.
 static bool is_glue(const wk_op *op) {
   static const wk_op *const glue[] = {&wk_op_arange,
                                       &wk_op_full,
                                       &wk_op_scalar_tensor,
                                       &wk_op_cast,
+                                      &wk_op_quantise,
+                                      &wk_op_dequantise,
                                       &wk_op_index,
                                       &wk_op_gather,
                                       &wk_op_index_select,

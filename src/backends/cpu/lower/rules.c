@@ -1,5 +1,5 @@
 // Rewrites into the operators that have tuned steps.
-#include "backends/cpu/lower/lowerer.h"
+#include "backends/cpu/lower/int8.h"
 #include "passes/formula.h"
 
 // A vector with one value for each channel, shaped to broadcast over `x`.
@@ -99,4 +99,5 @@ const wk_rule wk_cpu_rules[] = {
     {"edge padding as a concatenation", &wk_op_replication_pad2d, edge_pad_as_cat, &replicating},
     {"edge padding as a concatenation", &wk_op_replication_pad3d, edge_pad_as_cat, &replicating},
     {"batch norm as a scale and a shift", &wk_op_batch_norm, batch_norm_as_scale_and_shift},
+    {"move bytes rather than floats", &wk_op_quantise, wk_cpu_quantise_sooner},
     {0}};

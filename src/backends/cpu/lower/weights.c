@@ -2,6 +2,7 @@
 #include "backends/cpu/lower/lowerer.h"
 #include "graph/constant.h"
 #include "graph/narrow.h"
+#include "graph/quantised.h"
 
 typedef struct {
   wk_val constant;
@@ -44,6 +45,7 @@ static void pack(wk_job *job, const void *user, void *to) {
 }
 
 static wk_cpu_view panels_in(wk_cpu_lowerer *l, wk_val constant, wk_cpu_matrices matrices, wick_dtype dtype) {
+  if (wk_is_quantised_weight(constant, NULL)) return wk_cpu_expanded_panels(l, constant, matrices);
   const wk_cpu_walk *depth = matrices.depth;
   wk_type type = WK_CPU_FLOATS(matrices.group.count, wk_dim_div_up(NULL, matrices.column.count, WK_CPU_PANEL),
                                depth[0].count * depth[1].count * depth[2].count, WK_CPU_PANEL);
@@ -65,10 +67,13 @@ wk_cpu_view wk_cpu_narrow_panels(wk_cpu_lowerer *l, wk_val constant, wk_cpu_matr
   return panels_in(l, constant, matrices, wk_narrowest_float(l->job, constant));
 }
 
-wk_cpu_view wk_cpu_linear_panels(wk_cpu_lowerer *l, wk_val constant) {
+wk_cpu_matrices wk_cpu_linear_matrices(wk_val constant) {
   const wk_dim *size = constant->type.size;
-  wk_cpu_matrices matrices = {WK_CPU_ONCE, {0, size[0], 0, 1}, {WK_CPU_ONCE, WK_CPU_ONCE, {1, size[1], 0, 1}}};
-  return wk_cpu_without(wk_cpu_narrow_panels(l, constant, matrices), 0);
+  return (wk_cpu_matrices){WK_CPU_ONCE, {0, size[0], 0, 1}, {WK_CPU_ONCE, WK_CPU_ONCE, {1, size[1], 0, 1}}};
+}
+
+wk_cpu_view wk_cpu_linear_panels(wk_cpu_lowerer *l, wk_val constant) {
+  return wk_cpu_without(wk_cpu_narrow_panels(l, constant, wk_cpu_linear_matrices(constant)), 0);
 }
 
 wk_cpu_view wk_cpu_packed(wk_cpu_lowerer *l, const char *name, wk_cpu_view matrices) {

@@ -23,8 +23,22 @@ WK_INLINE vi32 iv_dot(vi32 sum, vi32 x, vi32 w) {
   return sum + iv_dot_halves((vi16)even, ones) + iv_dot_halves((vi16)odd, ones);
 }
 
-// To the nearest integer, and to the even one of two. `x` is within 2^22 of zero.
+// To the nearest integer, and to the even one of two. `x` is at most 2^22. Below -2^22 the result is too.
 WK_INLINE vi32 iv_round(vf32 x) {
   const vf32 rounder = v_splat(0x1.8p23F);
-  return (vi32)(x + rounder) - (vi32)rounder;
+  return (vi32)(v_at_least(x, v_splat(-0x1p22F)) + rounder) - (vi32)rounder;
+}
+
+// The lanes of four vectors in turn, plus `shift`, as int8 that saturates.
+WK_INLINE vi32 iv_narrow(const vi32 *v, vi16 shift) {
+  vi8 bytes = {0};
+  for (int i = 0; i < 4 * VL; i++)
+    bytes[i] = (int8_t)wk_cpu_min(wk_cpu_max(v[i / VL][i % VL] + shift[0], INT8_MIN), INT8_MAX);
+  return (vi32)bytes;
+}
+
+// Of signed bytes.
+WK_INLINE vi32 iv_max_bytes(vi32 a, vi32 b) {
+  vi32 greater = (vi32)((vi8)a > (vi8)b);
+  return (a & greater) | (b & ~greater);
 }

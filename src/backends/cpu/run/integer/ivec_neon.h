@@ -27,3 +27,9 @@ WK_INLINE vi32 iv_matrix(vi32 sum, vi32 x, vi32 w) { return vmmlaq_s32(sum, (int
 #endif
 
 WK_INLINE vi32 iv_round(vf32 x) { return vcvtnq_s32_f32(x); }
+WK_INLINE vi32 iv_narrow(const vi32 *v, vi16 shift) {
+  int16x8_t halves[2];
+  WK_EACH(i, 2, halves[i] = vqaddq_s16(vqmovn_high_s32(vqmovn_s32(v[2 * i]), v[2 * i + 1]), shift));
+  return (vi32)vqmovn_high_s16(vqmovn_s16(halves[0]), halves[1]);
+}
+WK_INLINE vi32 iv_max_bytes(vi32 a, vi32 b) { return (vi32)vmaxq_s8((int8x16_t)a, (int8x16_t)b); }

@@ -9,6 +9,17 @@ typedef __m512i iv_x86;
 typedef __m256i iv_x86;
 #endif
 
+#if defined(WK_CPU_SIMDE) || defined(__AVX512F__)
+// Packing works within each 128 bits. This puts the quads back in order.
+WK_INLINE vi32 iv_unscramble(iv_x86 x) {
+  return (vi32)IV_X86(permutexvar_epi32)((iv_x86)(v_lane_numbers() % 4 * 4 + v_lane_numbers() / 4), x);
+}
+#else
+WK_INLINE vi32 iv_unscramble(iv_x86 x) {
+  return (vi32)_mm256_permutevar8x32_epi32(x, (iv_x86)(vi32){0, 4, 1, 5, 2, 6, 3, 7});
+}
+#endif
+
 #define IV_UNSIGNED 1
 #ifdef WK_CPU_VNNI
 #define IV_HAS_DOT 1
@@ -23,6 +34,16 @@ WK_INLINE vi32 iv_dot_halves(vi16 a, vi16 b) { return (vi32)IV_X86(madd_epi16)((
 // Each 16 bits get the sum of two products of an unsigned and a signed byte. It saturates: see that it cannot.
 WK_INLINE vi16 iv_pairs(vi32 x, vi32 w) { return (vi16)IV_X86(maddubs_epi16)((iv_x86)x, (iv_x86)w); }
 WK_INLINE vi32 iv_add_pairs(vi32 sum, vi16 pairs) { return sum + iv_dot_halves(pairs, (vi16){0} + 1); }
+// The same for a loop with no register left for the ones.
+#if defined(WK_CPU_SIMDE) || defined(__AVX512F__)
+#define iv_add_pairs_sparingly iv_add_pairs
+#else
+WK_INLINE vi32 iv_add_pairs_sparingly(vi32 sum, vi16 pairs) {
+  static const vi16 ones = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+  __asm__("vpmaddwd %1, %0, %0" : "+x"(pairs) : "m"(ones));
+  return sum + (vi32)pairs;
+}
+#endif
 
 #if !IV_HAS_DOT
 WK_INLINE vi32 iv_dot(vi32 sum, vi32 x, vi32 w) {
@@ -45,7 +66,20 @@ WK_INLINE vi32 iv_dot(vi32 sum, vi32 x, vi32 w) {
 #endif
 
 #ifdef WK_CPU_SIMDE // Debian's release lacks the conversion
-WK_INLINE vi32 iv_round(vf32 x) { return (vi32)(x + 0x1.8p23F) - (vi32)v_splat(0x1.8p23F); }
+WK_INLINE vi32 iv_round(vf32 x) {
+  return (vi32)(v_at_least(x, v_splat(-0x1p22F)) + 0x1.8p23F) - (vi32)v_splat(0x1.8p23F);
+}
 #else
 WK_INLINE vi32 iv_round(vf32 x) { return (vi32)IV_X86(cvtps_epi32)(x); }
 #endif
+
+WK_INLINE vi32 iv_narrow(const vi32 *v, vi16 shift) {
+  iv_x86 halves[2];
+  WK_EACH(i, 2,
+          halves[i] =
+              IV_X86(adds_epi16)(IV_X86(packs_epi32)((iv_x86)v[2 * i], (iv_x86)v[2 * i + 1]), (iv_x86)shift));
+  return iv_unscramble(IV_X86(packs_epi16)(halves[0], halves[1]));
+}
+WK_INLINE vi32 iv_max_bytes(vi32 a, vi32 b) { return (vi32)IV_X86(max_epi8)((iv_x86)a, (iv_x86)b); }
+// Each byte of `order` says which of its own 16 bytes of `x` to take.
+WK_INLINE vi32 iv_shuffle(vi32 x, vi32 order) { return (vi32)IV_X86(shuffle_epi8)((iv_x86)x, (iv_x86)order); }

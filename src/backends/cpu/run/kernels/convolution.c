@@ -36,17 +36,6 @@ static void locate(const wk_cpu_product *p, int64_t tap, int64_t first, int64_t 
   }
 }
 
-// Whether all pixels are one stride apart, and if so which.
-static bool has_pixel_stride(const wk_tensor *t, int64_t *stride) {
-  int64_t pixels = 1;
-  for (int d = WIDTH; d >= BATCH && !wk_cpu_is_absent(t); d--) {
-    if (pixels == 1) *stride = t->stride[d];
-    if (t->type.size[d] > 1 && t->stride[d] != pixels * *stride) return false;
-    pixels *= t->type.size[d];
-  }
-  return true;
-}
-
 // Whether the taps of a filter's row are next to each other in memory, and never outside the image.
 static bool rows_are_runs(const wk_cpu_pixels *l) {
   const wk_cpu_axis *across = &l->filter->across;
@@ -69,7 +58,7 @@ wk_cpu_product wk_cpu_product_over(wk_cpu_pixels *pixels) {
                       .user = pixels,
                       .activation = f->activation};
   bool is_matrix = is_identity(&f->down) && is_identity(&f->across) && size[HEIGHT] == pixels->height &&
-                   size[WIDTH] == pixels->width && has_pixel_stride(pixels->x, &p.x_stride);
+                   size[WIDTH] == pixels->width && wk_cpu_has_pixel_stride(pixels->x, &p.x_stride);
   p.locate = is_matrix ? NULL : locate;
   return p;
 }
@@ -109,7 +98,8 @@ static wick_status run(const wk_cpu_call *c) {
   p.bias = c->in[BIAS].data;
   p.residual = c->in[RESIDUAL].data;
   p.y = y->data;
-  if (!has_pixel_stride(y, &p.y_stride) || !has_pixel_stride(&c->in[RESIDUAL], &p.residual_stride)) {
+  if (!wk_cpu_has_pixel_stride(y, &p.y_stride) ||
+      !wk_cpu_has_pixel_stride(&c->in[RESIDUAL], &p.residual_stride)) {
     l.dims = 2;
     p.y_stride = y->stride[WIDTH];
     p.residual_stride = c->in[RESIDUAL].stride[WIDTH];

@@ -32,3 +32,14 @@ static inline bool wk_cpu_is_inside(int64_t at, int64_t size) { return (uint64_t
 static inline float *wk_cpu_image_row(const wk_tensor *t, int64_t image, int64_t row) {
   return (float *)t->data + image * t->stride[BATCH] + row * t->stride[HEIGHT];
 }
+
+// Whether all pixels are one stride apart, and if so which.
+static inline bool wk_cpu_has_pixel_stride(const wk_tensor *t, int64_t *stride) {
+  int64_t pixels = 1;
+  for (int d = WIDTH; d >= BATCH && !wk_cpu_is_absent(t); d--) {
+    if (pixels == 1) *stride = t->stride[d];
+    if (t->type.size[d] > 1 && t->stride[d] != pixels * *stride) return false;
+    pixels *= t->type.size[d];
+  }
+  return true;
+}
