@@ -11,5 +11,5 @@ typedef enum {
 
 // Asked of a node that is still in float. If it is quantised, each float operand becomes a dequantise of its
 // own (of an int8 constant, for a constant), but a layer's weight a quantised weight, and its bias stays float.
-// What only moves or picks elements gets one grid for its operands and results.
+// What only moves or picks elements gets one grid for its operands and results, and so does an average pool.
 typedef wk_int8_wish wk_int8_wisher(const wk_graph *g, const wk_node *n);

@@ -132,6 +132,12 @@ static value_plan *holder_of(value_plan *v) {
   return v;
 }
 
+// An NPU averages a window in half the time if it need not rescale the result.
+static bool keeps_grid(const plan *p, const wk_node *n) {
+  bool averages = n->op == &wk_op_avg_pool || n->op == &wk_op_adaptive_avg_pool;
+  return wk_moves_data(p->g, n) || (averages && !p->q->fuses_layers);
+}
+
 static void share_with_result(void *user, wk_val v) {
   plan *p = user;
   value_plan *own = holder_of(&p->values[v->id]), *result = holder_of(&p->values[p->node->out[0]->id]);
@@ -207,7 +213,7 @@ void wk_quantise_statically(wk_graph *g, const wk_quantisation *q) {
   for (size_t i = 0; i < p.order.count; i++) {
     const wk_node *n = p.order.at[i];
     absorb(&p, n);
-    if (p.nodes[n->id].is_int8 && wk_moves_data(g, n)) visit(&p, n, share_with_result);
+    if (p.nodes[n->id].is_int8 && keeps_grid(&p, n)) visit(&p, n, share_with_result);
   }
   merge_observations(&p);
   for (size_t i = 0; i < p.order.count; i++) {

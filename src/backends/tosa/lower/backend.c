@@ -5,7 +5,7 @@
 static void lower_as(const char *profile, const wk_lowering *lowering, const wk_partition *partition,
                      wk_delegate *delegate) {
   wk_job *job = partition->graph->job;
-  wk_tosa_program program = wk_tosa_lower(lowering, partition, delegate);
+  wk_tosa_program program = wk_tosa_lower(lowering, partition, 0, delegate);
   delegate->id = TOSA_DELEGATE_ID;
   delegate->payload = program.bytes.data;
   delegate->payload_bytes = program.bytes.bytes;

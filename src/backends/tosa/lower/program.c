@@ -167,11 +167,12 @@ static bool has_layers(const wk_partition *partition) {
   return false;
 }
 
-wk_tosa_program wk_tosa_lower(const wk_lowering *lowering, const wk_partition *partition,
+wk_tosa_program wk_tosa_lower(const wk_lowering *lowering, const wk_partition *partition, unsigned flags,
                               wk_delegate *delegate) {
   wk_job *job = partition->graph->job;
   wk_tosa_program program = {{0}};
-  lowerer l = {{.job = job, .flat = {job}, .program = &program}, partition, lowering->options->strip};
+  lowerer l = {
+      {.job = job, .flat = {job}, .flags = flags, .program = &program}, partition, lowering->options->strip};
   l.outputs = WK_ARRAY(job, tosa_tensor *, partition->output_count);
   for (size_t i = 0; i < partition->output_count; i++)
     *wk_map_slot(job, &l.output_places, &partition->outputs[i]->id, sizeof(uint32_t)) = (void *)&l.outputs[i];

@@ -27,6 +27,11 @@ typedef struct {
   WK_VEC(size_t) step_of_operator; // by index in the block, CONSTs counted: an index in the delegate's steps
 } wk_tosa_program;
 
+enum {
+  // Writes a TRANSPOSE as that of one matrix where it can: one pass on an Ethos-U55, but far slower on a U85.
+  WK_TOSA_TRANSPOSES_MATRICES = 1,
+};
+
 // Also fills in the delegate's steps, and writes the program to the folder of --dump.
-wk_tosa_program wk_tosa_lower(const wk_lowering *lowering, const wk_partition *partition,
+wk_tosa_program wk_tosa_lower(const wk_lowering *lowering, const wk_partition *partition, unsigned flags,
                               wk_delegate *delegate);

@@ -36,6 +36,7 @@ typedef struct {
   WK_VEC(void *) borrowed; // constants' bytes, until the step ends
   wk_ref location; // of the running step
   size_t step;
+  unsigned flags; // of wk_tosa_lower
   wk_tosa_program *program;
 } tosa_writer;
 

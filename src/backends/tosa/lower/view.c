@@ -81,6 +81,25 @@ static tosa_tensor *copy_of_elements(tosa_writer *w, const wk_tensor *elements, 
   return constant;
 }
 
+static tosa_tensor *transposed(tosa_writer *w, tosa_tensor *tensor, const wk_type *own, tosa_field axes) {
+  wk_type type = *own;
+  for (int i = 0; i < axes.count; i++) type.size[i] = own->size[axes.at[i]];
+  return made_once(TOSA_WITH(w, TOSA_OPERATOR(w, TOSA_TRANSPOSE, &type, reshaped(w, tensor, own)), axes));
+}
+
+// If `x` comes to lie in `order` when its outer dimensions move behind the rest, how many elements those have.
+static int64_t rows_that_rotate(tosa_view x, tosa_order order) {
+  int64_t rows = 1;
+  for (int moved = 1; moved < x.type.rank; moved++) {
+    int outermost = x.order.at[0];
+    rows *= x.type.size[outermost];
+    memmove(x.order.at, x.order.at + 1, (size_t)(x.type.rank - 1) * sizeof(int));
+    x.order.at[x.type.rank - 1] = outermost;
+    if (lies_in(x, order)) return rows;
+  }
+  return 0;
+}
+
 tosa_tensor *tosa_arrange(tosa_view x, tosa_order order) {
   wk_type wanted = tosa_type_in(&x.type, order), own = tosa_type_in(&x.type, x.order);
   if (lies_in(x, order)) return reshaped(x.w, x.tensor, &wanted);
@@ -88,10 +107,14 @@ tosa_tensor *tosa_arrange(tosa_view x, tosa_order order) {
     wk_tensor elements = elements_of(x);
     return copy_of_elements(x.w, &elements, order);
   }
+  int64_t rows = x.w->flags & WK_TOSA_TRANSPOSES_MATRICES ? rows_that_rotate(x, order) : 0;
+  if (rows && rows <= UINT16_MAX && tosa_count(x) / rows <= UINT16_MAX) { // the most that an NPU's side can be
+    wk_type matrix = {x.type.dtype, 2, {rows, tosa_count(x) / rows}};
+    return reshaped(x.w, transposed(x.w, x.tensor, &matrix, (tosa_field){TOSA_INTS, 2, {1, 0}}), &wanted);
+  }
   tosa_field axes = {TOSA_INTS, x.type.rank};
   for (int i = 0; i < x.type.rank; i++) axes.at[i] = tosa_axis(x.order, order.at[i]);
-  return made_once(
-      TOSA_WITH(x.w, TOSA_OPERATOR(x.w, TOSA_TRANSPOSE, &wanted, reshaped(x.w, x.tensor, &own)), axes));
+  return transposed(x.w, x.tensor, &own, axes);
 }
 
 // What it costs to have the operands in `order`. Between equals, prefer one that reshapes nothing.
