@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 enum { MAPPED_FROM = 128 << 10, HUGE_PAGE = 2 << 20 };
+enum { SPARSE_FROM = 32 << 20 }; // below this, huge pages save more time than they waste memory
 
 static size_t padding_to(const void *address, size_t alignment) {
   return -(uintptr_t)address & (alignment - 1);
@@ -43,6 +44,12 @@ void wk_block_free(wk_block *block) {
   else
     free(block->base);
   *block = (wk_block){0};
+}
+
+void wk_expect_sparse_use(void *data, size_t bytes) {
+#ifdef MADV_NOHUGEPAGE
+  if (bytes >= SPARSE_FROM) madvise(data, bytes, MADV_NOHUGEPAGE);
+#endif
 }
 
 // One allocation: a block, or a small object that follows this header.

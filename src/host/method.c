@@ -1,4 +1,5 @@
 // Registries and methods whose memory comes from the heap.
+#include "base/records.h"
 #include "host/backends.h"
 #include "host/growth.h"
 #include "host/heap.h"
@@ -38,6 +39,9 @@ static wick_status start_method(const wick_program *program, const char *name, w
   WK_TRY(wk_growth_new(heap, &growth, &work, err));
   WK_TRY(wk_method_start(program, name, &options, heap, &work, method, err));
   wk_growth_attach(growth, *method);
+  // A cache fills from the start of each head, and may never be full.
+  const wk_span *state = (*method)->arena_count > WK_ARENA_STATE ? &(*method)->arenas[WK_ARENA_STATE] : NULL;
+  if (state) wk_expect_sparse_use(state->data, state->capacity);
   return WICK_OK;
 }
 

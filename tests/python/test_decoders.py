@@ -1,6 +1,5 @@
 """Decoders as transformers exports them: the numbers are its own, and the compiler finds their structure."""
 
-import subprocess
 import sys
 from collections import Counter
 
@@ -99,14 +98,14 @@ def test_the_static_cache_of_transformers(tmp_path):
     assert check_logits(model, source, tmp_path, last_only=False)["rotary"] == 2 * LAYERS
 
 
-def test_the_script_writes_a_folder_whose_program_holds_each_weight_once(tmp_path):
+def test_the_script_writes_a_folder_whose_program_holds_each_weight_once(tmp_path, monkeypatch):
     model = small_model("llama", vocab_size=8000, num_hidden_layers=1, max_position_embeddings=8192)
     model.save_pretrained(tmp_path / "model")
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=Tokenizer(models.BPE({"a": 0, "b": 1}, [])))
     tokenizer.save_pretrained(tmp_path / "model")
     folder = tmp_path / "exported"
-    command = [sys.executable, export_llm.__file__, tmp_path / "model", folder, "--context", "8192"]
-    subprocess.run(command, check=True)
+    monkeypatch.setattr(sys, "argv", ["export_llm.py", str(tmp_path / "model"), str(folder), "--context", "8192"])
+    export_llm.main()
     assert {"tokenizer.json", "config.json", "generation_config.json"} <= {
         path.name for path in folder.iterdir()
     }

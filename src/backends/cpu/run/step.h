@@ -58,6 +58,9 @@ int64_t wk_cpu_task_count(const wk_cpu_call *c, double cycles);
 typedef void wk_cpu_range_fn(const void *user, int64_t begin, int64_t end, float *workspace);
 void wk_cpu_parallel(const wk_cpu_call *c, int64_t count, double cycles, wk_cpu_range_fn *range,
                      const void *user);
+// The same, in so many tasks at most.
+void wk_cpu_in_tasks(const wk_cpu_call *c, int64_t count, int64_t tasks, wk_cpu_range_fn *range,
+                     const void *user);
 
 static inline int wk_cpu_thread_of(const wk_cpu_call *c, const float *workspace) {
   return (int)((workspace - c->team->workspaces) / WK_CPU_WORKSPACE_FLOATS);

@@ -55,8 +55,13 @@ static void run_range(const void *user, uint32_t task, int thread) {
            r->workspaces + (size_t)thread * WK_CPU_WORKSPACE_FLOATS);
 }
 
+void wk_cpu_in_tasks(const wk_cpu_call *c, int64_t count, int64_t tasks, wk_cpu_range_fn *range,
+                     const void *user) {
+  ranges r = {range, user, count, wk_cpu_min(count, tasks), c->team->workspaces};
+  wk_pool_run(c->team->pool, (uint32_t)r.tasks, run_range, &r);
+}
+
 void wk_cpu_parallel(const wk_cpu_call *c, int64_t count, double cycles, wk_cpu_range_fn *range,
                      const void *user) {
-  ranges r = {range, user, count, wk_cpu_min(count, wk_cpu_task_count(c, cycles)), c->team->workspaces};
-  wk_pool_run(c->team->pool, (uint32_t)r.tasks, run_range, &r);
+  wk_cpu_in_tasks(c, count, wk_cpu_task_count(c, cycles), range, user);
 }

@@ -1,8 +1,6 @@
 // The attention step: what it accepts, and which of its two forms runs.
 #include "backends/cpu/run/kernels/attention.h"
 
-enum { MOST_SINGLE_QUERIES = 2 };
-
 static bool is_mask(const wk_tensor *mask, const wk_cpu_call *c) {
   return mask->type.rank == 4 && (mask->type.dtype == WICK_BOOL || mask->type.dtype == WICK_FLOAT32) &&
          wk_cpu_same_leading_sizes(mask, c->out, 3) && mask->type.size[3] == c->in[KEY].type.size[2];

@@ -12,12 +12,14 @@
 #define wk_cpu_add_mask_band WK_ISA(wk_cpu_add_mask_band)
 #define wk_cpu_cap_scores WK_ISA(wk_cpu_cap_scores)
 #define wk_cpu_attend_singly WK_ISA(wk_cpu_attend_singly)
+#define wk_cpu_attend_one WK_ISA(wk_cpu_attend_one)
 #define wk_cpu_attend_in_bands WK_ISA(wk_cpu_attend_in_bands)
 
 enum { QUERY, KEY, VALUE, MASK, FIRST, LAST };
 enum {
   KEY_BLOCK = 144,
   BAND = 2 * VL, // queries that are computed together
+  MOST_SINGLE_QUERIES = 2, // so few are faster one at a time
   LINE = 16, // floats in a cache line
 };
 
@@ -65,10 +67,10 @@ void wk_cpu_cap_scores(const wk_cpu_attending *params, float *scores, int64_t co
 void wk_cpu_attend_in_bands(const wk_cpu_call *c, wk_cpu_span keys, double cycles);
 // For when a head has too few queries to fill a vector.
 void wk_cpu_attend_singly(const wk_cpu_call *c, wk_cpu_span keys, double cycles);
+void wk_cpu_attend_one(const wk_cpu_head *h, int64_t query, float *workspace); // likewise, on this thread
 
-// Inlined, since gcc drops calls of a function that does nothing but prefetch.
-WK_INLINE void wk_cpu_prefetch_rows(const float *rows, int64_t stride, int64_t width, int64_t first,
-                                    int64_t end) {
-  for (int64_t row = first; row < end; row++)
-    for (int64_t at = 0; at < width; at += LINE) __builtin_prefetch(rows + row * stride + at, 0, 2);
+// The place may be outside the tensor. Inlined, since gcc drops calls of a function that only prefetches.
+WK_INLINE void wk_cpu_prefetch_at(const float *start, int64_t offset) {
+  __builtin_prefetch((const void *)((uintptr_t)start +
+                                    (uintptr_t)offset * sizeof *start)); // NOLINT(performance-no-int-to-ptr)
 }

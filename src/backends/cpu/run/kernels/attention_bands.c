@@ -4,7 +4,8 @@
 #include "backends/cpu/run/kernels/copy.h"
 #include "backends/cpu/run/kernels/vmath.h"
 
-enum { SHARING_QUERIES = 256 }; // at most so many use one block of keys and values while it is in the cache
+enum { SHARING_QUERIES = 512 }; // at most so many use one block of keys and values while it is in the cache
+enum { MOST_TASKS = 1024 };
 
 // A band's state is rows of BAND floats: these, then its scaled queries, then its results so far.
 enum { MOST, SUM, KEPT, STATE_ROWS };
@@ -144,6 +145,7 @@ static void hide_outside_spans(const wk_cpu_patch *patch, const wk_cpu_span *spa
 typedef struct {
   const wk_cpu_call *call;
   wk_cpu_span keys; // that any query sees
+  int64_t bands; // of a head. The few queries that may be left after them go one at a time
 } plan;
 
 // A thread's workspace.
@@ -224,13 +226,18 @@ static void fetch_block(const bench *b, int64_t first, int64_t count) {
                      h->width, sizeof(float));
 }
 
+WK_INLINE void prefetch_rows(const float *rows, int64_t stride, int64_t width, int64_t first, int64_t end) {
+  for (int64_t row = first; row < end; row++)
+    for (int64_t at = 0; at < width; at += LINE) wk_cpu_prefetch_at(rows, row * stride + at);
+}
+
 // Each of `parts` bands asks for its share of the block that starts at key `next`.
 WK_INLINE void prefetch_block(const bench *b, int64_t next, int64_t parts, int64_t part) {
   const wk_cpu_head *h = &b->head;
   int64_t share = wk_cpu_div_up(KEY_BLOCK, parts), first = next + part * share;
   int64_t end = wk_cpu_min(b->in_use.end, first + share);
-  wk_cpu_prefetch_rows(h->key, h->call->in[KEY].stride[2], h->depth, first, end);
-  wk_cpu_prefetch_rows(h->value, h->call->in[VALUE].stride[2], h->width, first, end);
+  prefetch_rows(h->key, h->call->in[KEY].stride[2], h->depth, first, end);
+  prefetch_rows(h->value, h->call->in[VALUE].stride[2], h->width, first, end);
 }
 
 // Returns whether the band sees any of the block, which is fetched when the first band does.
@@ -283,15 +290,22 @@ static void attend_bands(const bench *b, int64_t first, int64_t count) {
 static void attend(const void *user, int64_t begin, int64_t end, float *workspace) {
   const plan *p = user;
   bench b = bench_in(p, workspace);
-  for (int64_t bands = wk_cpu_div_up(b.head.queries, BAND), count; begin < end; begin += count) {
-    int64_t left = wk_cpu_min(end - begin, bands - begin % bands);
+  for (int64_t count; begin < end; begin += count) {
+    int64_t first = begin % p->bands, left = wk_cpu_min(end - begin, p->bands - first);
     count = wk_cpu_div_up(left, wk_cpu_div_up(left, b.bands));
-    b.head = wk_cpu_head_of(p->call, begin / bands);
-    attend_bands(&b, begin % bands, count);
+    b.head = wk_cpu_head_of(p->call, begin / p->bands);
+    attend_bands(&b, first, count);
+    for (int64_t query = p->bands * BAND; first + count == p->bands && query < b.head.queries; query++)
+      wk_cpu_attend_one(&b.head, query, workspace);
   }
 }
 
 void wk_cpu_attend_in_bands(const wk_cpu_call *c, wk_cpu_span keys, double cycles) {
-  int64_t bands = wk_cpu_leading_count(c->out, 2) * wk_cpu_div_up(c->out->type.size[2], BAND);
-  wk_cpu_parallel(c, bands, cycles, attend, &(plan){c, keys});
+  int64_t heads = wk_cpu_leading_count(c->out, 2);
+  plan p = {c, keys, wk_cpu_div_up(c->out->type.size[2] - MOST_SINGLE_QUERIES, BAND)};
+  // Long work is cut wherever that costs nothing, so that no thread waits long for another's last task.
+  int64_t tasks = wk_cpu_task_count(c, cycles),
+          free_cuts = heads * wk_cpu_div_up(p.bands, SHARING_QUERIES / BAND);
+  wk_cpu_in_tasks(c, heads * p.bands,
+                  tasks > 1 && free_cuts >= 2 * tasks ? wk_cpu_min(free_cuts, MOST_TASKS) : tasks, attend, &p);
 }

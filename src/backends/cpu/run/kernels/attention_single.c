@@ -8,7 +8,7 @@ enum {
   ABREAST = 4, // keys, or vectors of a value, in a tile
   TILE_HEADS = 3,
   MOST_HEADS = 16, // in one pass
-  BLOCK = 32, // keys. While a block is in use, the next is on its way from memory
+  BLOCK = 96, // keys
   LEAST_PART = 48, // keys
   MOST_PARTS = 8,
   ENOUGH_TASKS = 48,
@@ -53,13 +53,15 @@ static tally *tally_at(const plan *p, float *tallies, int64_t index) {
 
 // ---- Scores ----
 
-// Leaves each product as a vector whose lanes are still to be summed.
+// Leaves each product as a vector whose lanes are still to be summed. The keys' values are asked for meanwhile:
+// two streams come from memory faster than one, and prefetches that outrun the loads would be dropped.
 WK_INLINE void score_tile(int heads, const float *query, int64_t query_stride, const float *const *keys,
-                          int64_t depth, vf32 (*products)[VL], int64_t first) {
+                          const float *const *values, int64_t depth, vf32 (*products)[VL], int64_t first) {
   vf32 sums[TILE_HEADS][ABREAST];
   WK_EACH(h, heads, WK_EACH(j, ABREAST, sums[h][j] = v_splat(0)));
   WK_EACH_VECTOR(depth, {
     vf32 q[TILE_HEADS];
+    if (i % LINE == 0) WK_EACH(j, ABREAST, wk_cpu_prefetch_at(values[j], i));
     WK_EACH(h, heads, q[h] = v_load_up_to(query + h * query_stride + i, lanes));
     WK_EACH(j, ABREAST, vf32 k = v_load_up_to(keys[j] + i, lanes);
             WK_EACH(h, heads, sums[h][j] = v_accumulate(sums[h][j], q[h], k)));
@@ -74,12 +76,10 @@ WK_INLINE void score_vector(int heads, const pass *s, int64_t head, int64_t key,
   const float *query = h->query + head * query_stride[1] + s->query * query_stride[2];
   vf32 products[TILE_HEADS][VL];
   for (int64_t at = 0; at < VL; at += ABREAST) {
-    const float *keys[ABREAST];
-    WK_EACH(j, ABREAST, keys[j] = h->key + wk_cpu_min(key + at + j, end - 1) * stride);
-    int64_t ahead = key + at + BLOCK;
-    if (head == 0)
-      wk_cpu_prefetch_rows(h->key, stride, h->depth, ahead, wk_cpu_min(ahead + ABREAST, s->span.end));
-    score_tile(heads, query, query_stride[1], keys, h->depth, products, at);
+    const float *keys[ABREAST], *values[ABREAST];
+    WK_EACH(j, ABREAST, int64_t row = wk_cpu_min(key + at + j, end - 1); keys[j] = h->key + row * stride;
+            values[j] = h->value + row * h->call->in[VALUE].stride[2]);
+    score_tile(heads, query, query_stride[1], keys, values, h->depth, products, at);
   }
   for (int64_t i = 0; i < heads; i++) {
     vf32 v[VL];
@@ -93,17 +93,23 @@ WK_INLINE void score_vector(int heads, const pass *s, int64_t head, int64_t key,
 
 // ---- Results ----
 
+// Where the keys after the patch are, from its head's first: further on in the span, or else in the next head.
+static int64_t next_keys(const pass *s, const wk_cpu_patch *patch) {
+  const int64_t *stride = s->head.call->in[KEY].stride, end = patch->key + patch->keys;
+  return end < s->span.end ? end * stride[2] : stride[1] + s->span.begin * stride[2];
+}
+
 // Adds the weighted values to `vectors` vectors of each head's results, from `column` on.
 WK_INLINE void mix_tile(int heads, int vectors, int64_t lanes, const pass *s, const wk_cpu_patch *patch,
-                        const float *weights, float *const *mixed, int64_t column, bool prefetches) {
+                        const float *weights, float *const *mixed, int64_t column) {
   int64_t stride = s->head.call->in[VALUE].stride[2];
-  int64_t wanted = prefetches ? s->span.end - patch->key - BLOCK : 0;
+  int64_t next = next_keys(s, patch) + column / ((int64_t)ABREAST * VL) * patch->keys * LINE;
   const float *value = s->head.value + patch->key * stride + column;
   vf32 sums[TILE_HEADS][ABREAST];
   WK_EACH(h, heads, WK_EACH(j, vectors, sums[h][j] = v_load_up_to(mixed[h] + column + j * VL, lanes)));
   for (int64_t k = 0; k < patch->keys; k++) {
     vf32 w[TILE_HEADS];
-    if (k < wanted) wk_cpu_prefetch_rows(value, stride, (int64_t)vectors * VL, k + BLOCK, k + BLOCK + 1);
+    if (vectors == ABREAST) wk_cpu_prefetch_at(s->head.key, next + k * LINE);
     WK_EACH(h, heads, w[h] = v_splat(weights[h * BLOCK + k]));
     WK_EACH(j, vectors, vf32 v = v_load_up_to(value + k * stride + j * VL, lanes);
             WK_EACH(h, heads, sums[h][j] = v_accumulate(sums[h][j], w[h], v)));
@@ -113,21 +119,20 @@ WK_INLINE void mix_tile(int heads, int vectors, int64_t lanes, const pass *s, co
 
 typedef struct {
   void (*score)(const pass *s, int64_t head, const wk_cpu_patch *patch, float *scores);
-  void (*mix)(const pass *s, int64_t head, const wk_cpu_patch *patch, const float *weights,
-              float *const *mixed);
+  void (*mix)(const pass *s, const wk_cpu_patch *patch, const float *weights, float *const *mixed);
 } tiles;
 
-#define TILES(heads)                                                                                      \
-  static void score_##heads(const pass *s, int64_t head, const wk_cpu_patch *patch, float *scores) {      \
-    for (int64_t k = 0; k < patch->keys; k += VL)                                                         \
-      score_vector(heads, s, head, patch->key + k, patch->key + patch->keys, scores + k);                 \
-  }                                                                                                       \
-  static void mix_##heads(const pass *s, int64_t head, const wk_cpu_patch *patch, const float *weights,   \
-                          float *const *mixed) {                                                          \
-    int64_t at = 0, width = s->head.width;                                                                \
-    for (; at + (int64_t)ABREAST * VL <= width; at += (int64_t)ABREAST * VL)                              \
-      mix_tile(heads, ABREAST, VL, s, patch, weights, mixed, at, head == 0);                              \
-    for (; at < width; at += VL) mix_tile(heads, 1, width - at, s, patch, weights, mixed, at, head == 0); \
+#define TILES(heads)                                                                                 \
+  static void score_##heads(const pass *s, int64_t head, const wk_cpu_patch *patch, float *scores) { \
+    for (int64_t k = 0; k < patch->keys; k += VL)                                                    \
+      score_vector(heads, s, head, patch->key + k, patch->key + patch->keys, scores + k);            \
+  }                                                                                                  \
+  static void mix_##heads(const pass *s, const wk_cpu_patch *patch, const float *weights,            \
+                          float *const *mixed) {                                                     \
+    int64_t at = 0, width = s->head.width;                                                           \
+    for (; at + (int64_t)ABREAST * VL <= width; at += (int64_t)ABREAST * VL)                         \
+      mix_tile(heads, ABREAST, VL, s, patch, weights, mixed, at);                                    \
+    for (; at < width; at += VL) mix_tile(heads, 1, width - at, s, patch, weights, mixed, at);       \
   }
 TILES(1)
 TILES(2)
@@ -146,9 +151,11 @@ static float weight_of(float score, float most) {
 
 // Turns a block's scores into weights, and brings the tally to the same maximum.
 static void weigh(float *scores, int64_t count, tally *t, int64_t width) {
-  vf32 v[BLOCK / VL], highest = v_splat(t->most), sum = v_splat(0);
-  WK_EACH(j, BLOCK / VL, v[j] = v_pad(v_load(scores + j * VL), wk_cpu_max(count - j * VL, 0), -INFINITY);
-          highest = v_at_least(highest, v[j]));
+  vf32 highest = v_splat(t->most), sum = v_splat(0);
+  for (int64_t k = 0; k < count; k += VL) {
+    v_store(scores + k, v_pad(v_load(scores + k), count - k, -INFINITY));
+    highest = v_at_least(highest, v_load(scores + k));
+  }
   float most = t->most;
   WK_EACH(j, VL, most = highest[j] > most ? highest[j] : most);
   if (most > t->most) {
@@ -157,15 +164,20 @@ static void weigh(float *scores, int64_t count, tally *t, int64_t width) {
     t->sum *= kept;
     t->most = most;
   }
-  WK_EACH(j, BLOCK / VL, v[j] -= most == -INFINITY ? 0 : most; v_exp_of_negatives(&v[j], 1);
-          v_store(scores + j * VL, v[j]); sum += v[j]);
+  for (int64_t k = 0; k < count; k += VL) {
+    vf32 weights = v_load(scores + k) - (most == -INFINITY ? 0 : most);
+    v_exp_of_negatives(&weights, 1);
+    v_store(scores + k, weights);
+    sum += weights;
+  }
   t->sum += v_sum_of_lanes(sum);
 }
 
 static void attend_block(const plan *p, const pass *s, wk_cpu_patch patch, float *scores, float *tallies) {
   wk_cpu_head h = s->head;
   const wk_tensor *mask = &h.call->in[MASK];
-  bool masked = h.mask && (mask->stride[1] != 0 && s->heads > 1 ? true : wk_cpu_visible_keys(&h, &patch));
+  bool varies_by_head = h.mask && mask->stride[1] != 0 && s->heads > 1;
+  bool masked = varies_by_head || wk_cpu_visible_keys(&h, &patch);
   if (patch.keys == 0) return;
   for (int64_t head = 0, count; head < s->heads; head += count) {
     count = heads_in_tile(s->heads - head);
@@ -185,7 +197,7 @@ static void attend_block(const plan *p, const pass *s, wk_cpu_patch patch, float
   }
   for (int64_t head = 0, count; head < s->heads; head += count) {
     count = heads_in_tile(s->heads - head);
-    tiles_by_heads[count - 1].mix(s, head, &patch, scores + head * BLOCK, mixed + head);
+    tiles_by_heads[count - 1].mix(s, &patch, scores + head * BLOCK, mixed + head);
   }
 }
 
@@ -218,35 +230,48 @@ static float *shared_tallies(const plan *p, int64_t task) {
   return p->call->team->workspaces + SHARED_FLOATS + task * p->heads * p->tally_floats;
 }
 
+// Returns its tallies, which are in the workspace.
+static float *attend_part(const plan *p, const pass *s, int64_t part, float *workspace) {
+  float *tallies = workspace + (ptrdiff_t)MOST_HEADS * BLOCK;
+  int64_t vectors = wk_cpu_div_up(s->span.end - s->span.begin, VL);
+  int64_t key = s->span.begin + wk_cpu_cut(vectors, p->parts, part) * VL;
+  int64_t end = wk_cpu_min(s->span.end, s->span.begin + wk_cpu_cut(vectors, p->parts, part + 1) * VL);
+  memset(tallies, 0, (size_t)(s->heads * p->tally_floats) * sizeof *tallies);
+  for (int64_t head = 0; head < s->heads; head++) tally_at(p, tallies, head)->most = -INFINITY;
+  for (; key < end; key += BLOCK)
+    attend_block(p, s, (wk_cpu_patch){s->query, 1, key, wk_cpu_min(BLOCK, end - key)}, workspace, tallies);
+  return tallies;
+}
+
 static void attend_parts(const void *user, int64_t begin, int64_t end, float *workspace) {
   const plan *p = user;
-  float *tallies = workspace + (ptrdiff_t)MOST_HEADS * BLOCK;
-  size_t bytes = (size_t)(p->heads * p->tally_floats) * sizeof *tallies;
   for (int64_t task = begin; task < end; task++) {
     pass s = pass_of(p, task / p->parts);
-    const wk_cpu_head *h = &s.head;
-    int64_t vectors = wk_cpu_div_up(s.span.end - s.span.begin, VL), part = task % p->parts;
-    int64_t key = s.span.begin + wk_cpu_cut(vectors, p->parts, part) * VL;
-    int64_t stop = wk_cpu_min(s.span.end, s.span.begin + wk_cpu_cut(vectors, p->parts, part + 1) * VL);
-    wk_cpu_prefetch_rows(h->key, p->call->in[KEY].stride[2], h->depth, key, wk_cpu_min(stop, key + BLOCK));
-    wk_cpu_prefetch_rows(h->value, p->call->in[VALUE].stride[2], h->width, key, wk_cpu_min(stop, key + BLOCK));
-    memset(tallies, 0, bytes);
-    for (int64_t head = 0; head < s.heads; head++) tally_at(p, tallies, head)->most = -INFINITY;
-    for (; key < stop; key += BLOCK)
-      attend_block(p, &s, (wk_cpu_patch){s.query, 1, key, wk_cpu_min(BLOCK, stop - key)}, workspace, tallies);
+    float *tallies = attend_part(p, &s, task % p->parts, workspace);
     if (p->parts == 1)
       merge_parts(p, &s, tallies);
     else
-      memcpy(shared_tallies(p, task), tallies, bytes);
+      memcpy(shared_tallies(p, task), tallies, (size_t)(s.heads * p->tally_floats) * sizeof *tallies);
   }
+}
+
+static plan plain_plan(const wk_cpu_call *c) {
+  return (plan){c, .heads = 1, .parts = 1,
+                .tally_floats = wk_cpu_round_up(WK_CPU_WORDS(tally) + c->out->type.size[3], LINE)};
+}
+
+void wk_cpu_attend_one(const wk_cpu_head *h, int64_t query, float *workspace) {
+  plan p = plain_plan(h->call);
+  pass s = {*h, 1, query, wk_cpu_span_of(h->call, h->batch, query)};
+  merge_parts(&p, &s, attend_part(&p, &s, 0, workspace));
 }
 
 void wk_cpu_attend_singly(const wk_cpu_call *c, wk_cpu_span keys, double cycles) {
   const int64_t *size = c->out->type.size;
-  plan p = {c, size[1] / c->in[KEY].type.size[1], .parts = 1};
+  plan p = plain_plan(c);
+  p.sharing = size[1] / c->in[KEY].type.size[1];
   p.heads = wk_cpu_min(p.sharing, MOST_HEADS);
   p.passes = wk_cpu_div_up(p.sharing, p.heads);
-  p.tally_floats = wk_cpu_round_up(WK_CPU_WORDS(tally) + size[3], LINE);
   int64_t passes = wk_cpu_leading_count(&c->in[KEY], 2) * p.passes * size[2];
   while (p.parts < MOST_PARTS && 2 * p.parts * passes <= ENOUGH_TASKS &&
          keys.end - keys.begin >= p.parts * p.parts * 2 * LEAST_PART &&
