@@ -1,6 +1,7 @@
 #include "host/heap.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -50,6 +51,13 @@ void wk_expect_sparse_use(void *data, size_t bytes) {
 #ifdef MADV_NOHUGEPAGE
   if (bytes >= SPARSE_FROM) madvise(data, bytes, MADV_NOHUGEPAGE);
 #endif
+}
+
+void wk_clear_block(void *data, size_t bytes) {
+#ifdef __linux__ // where pages that are given back return as zeros
+  if (bytes >= SPARSE_FROM && madvise(data, bytes, MADV_DONTNEED) == 0) return;
+#endif
+  memset(data, 0, bytes);
 }
 
 // One allocation: a block, or a small object that follows this header.

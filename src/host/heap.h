@@ -12,7 +12,10 @@ typedef struct {
 wk_block wk_block_new(size_t bytes);
 void wk_block_free(wk_block *block);
 // For a block of which only scattered parts may ever be touched: if it is large, the rest takes no memory.
-void wk_expect_sparse_use(void *data, size_t bytes); // does nothing to a zeroed block
+void wk_expect_sparse_use(void *data, size_t bytes);
+void wk_clear_block(
+    void *data,
+    size_t bytes); // zeroes all of one; a large one then takes no memory // does nothing to a zeroed block
 
 // An allocator whose release frees all that it gave.
 wick_status wk_heap_new(wk_allocator *heap, wick_error *err);

@@ -102,6 +102,7 @@ struct wk_host {
   bool (*holds_outputs)(wk_host *host, const void *data); // whether `data` is in memory that buffers have left
   void (*inputs_taken)(wk_host *host); // frees that memory
   void (*run_ends)(wk_host *host);
+  void (*clear_state)(void *data, size_t bytes); // zeroes the state arena; may be NULL
 };
 
 struct wick_method {

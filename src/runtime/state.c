@@ -26,8 +26,11 @@ static wick_status load(wk_loader *loader) {
 const wick_part wick_initial_state = {WK_INITIAL_STATE, load};
 
 void wick_reset(wick_method *method) {
-  if (method->arena_count > WK_ARENA_STATE)
-    memset(method->arenas[WK_ARENA_STATE].data, 0, method->arenas[WK_ARENA_STATE].capacity);
+  const wk_span *state = method->arena_count > WK_ARENA_STATE ? &method->arenas[WK_ARENA_STATE] : NULL;
+  if (state && method->host && method->host->clear_state)
+    method->host->clear_state(state->data, state->capacity);
+  else if (state)
+    memset(state->data, 0, state->capacity);
   // A stock file may keep state anywhere, but always writes it in place.
   for (uint32_t i = 0; i < method->slot_count; i++) {
     const wk_held *held = method->slots[i].kind == WK_TENSOR ? method->slots[i].tensor : NULL;

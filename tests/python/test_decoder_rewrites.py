@@ -5,8 +5,19 @@ from collections import Counter
 
 import torch
 import torch.nn.functional as F
-from cpu_harness import check_everywhere, steps_of
-from harness import Function, assert_calls_match, check, eager, graph_after, operators_in, run, wick
+from cpu_harness import check_everywhere, compile_whole, steps_of
+from harness import (
+    Function,
+    assert_calls_match,
+    check,
+    eager,
+    graph_after,
+    operators_in,
+    run,
+    save_inputs,
+    wick,
+    wick_json,
+)
 from torch import nn
 from torch.export import Dim
 
@@ -184,3 +195,18 @@ def test_a_cache_written_at_a_slice(tmp_path):
     assert steps[steps.index("delegate cpu") + 1 :].count("span attention") == 1
     assert steps[-1] == "span attention" or steps[-2:] == ["span attention", "copy"]
     assert "slice_scatter" in steps
+
+
+def test_the_unfilled_part_of_a_cache_takes_no_memory(tmp_path):
+    def model(self, rows, positions):
+        self.cache.index_copy_(2, positions, rows)
+        visible = torch.arange(self.cache.shape[2]) <= positions[:, None]
+        return F.scaled_dot_product_attention(rows, self.cache, self.cache, visible)
+
+    def peak_megabytes(capacity):
+        inputs = (torch.randn(1, 32, 3, 16), torch.arange(3))
+        program = compile_whole(Function(model, cache=torch.zeros(1, 32, capacity, 16)), inputs, tmp_path)
+        assert program.stat().st_size < 1 << 16
+        return wick_json("bench", program, *save_inputs(tmp_path, inputs), "--seconds", 0.01)["peak_rss_mb"]
+
+    assert peak_megabytes(1 << 15) < peak_megabytes(8) + 16  # of 64

@@ -104,7 +104,9 @@ def test_the_script_writes_a_folder_whose_program_holds_each_weight_once(tmp_pat
     tokenizer = PreTrainedTokenizerFast(tokenizer_object=Tokenizer(models.BPE({"a": 0, "b": 1}, [])))
     tokenizer.save_pretrained(tmp_path / "model")
     folder = tmp_path / "exported"
-    monkeypatch.setattr(sys, "argv", ["export_llm.py", str(tmp_path / "model"), str(folder), "--context", "8192"])
+    monkeypatch.setattr(
+        sys, "argv", ["export_llm.py", str(tmp_path / "model"), str(folder), "--context", "8192"]
+    )
     export_llm.main()
     assert {"tokenizer.json", "config.json", "generation_config.json"} <= {
         path.name for path in folder.iterdir()

@@ -65,6 +65,18 @@ static wick_status size_output(wick_context *context, const wk_cpu_delegate *d, 
   return WICK_OK;
 }
 
+static void bind_views(const wk_cpu_delegate *d) {
+  static const int64_t nothing[2];
+  for (uint32_t i = 0; i < d->header->view_count; i++) {
+    const wk_cpu_view_record *view = &d->views[i];
+    if (view->buffer == WK_CPU_ABSENT) continue;
+    const wk_cpu_buffer *buffer = &d->buffers[view->buffer];
+    uint64_t offset = (uint64_t)d->slots[view->offset] * wk_dtype_size((wick_dtype)view->dtype);
+    // Only an empty view can start outside its buffer.
+    d->tensors[i].data = offset < buffer->bytes ? buffer->data + offset : (void *)nothing;
+  }
+}
+
 // Steps work on an argument where it is, if it is dense, and else on a dense copy in scratch.
 static wick_status place_buffers(wick_context *context, wk_cpu_delegate *d, const wick_value *args) {
   for (size_t i = 0; i < wk_cpu_argument_count(d); i++) {
@@ -75,16 +87,21 @@ static wick_status place_buffers(wick_context *context, wk_cpu_delegate *d, cons
     d->planned &= staged == buffer->in_scratch;
     buffer->in_scratch = staged;
   }
+  d->bound &= d->planned;
   if (!d->planned) WK_TRY(wk_cpu_plan(d, context->error));
   void *scratch = NULL;
   if (d->scratch_bytes > 0) WK_TRY(context->scratch(context, (size_t)d->scratch_bytes, &scratch));
   const wk_buffer *planned = d->plan;
   for (size_t i = 0; i < d->header->buffer_count; i++) {
+    char *before = d->buffers[i].data;
     if (d->buffers[i].in_scratch)
       d->buffers[i].data = scratch ? (char *)scratch + planned++->offset : NULL;
     else if (d->buffer_records[i].place == WK_CPU_IN_ARGUMENT)
       d->buffers[i].data = args[d->buffer_records[i].source].tensor.data;
+    d->bound &= d->buffers[i].data == before;
   }
+  if (!d->bound) bind_views(d);
+  d->bound = true;
   return WICK_OK;
 }
 
@@ -97,19 +114,6 @@ static void copy_staged(const wk_cpu_delegate *d, const wick_value *args, size_t
       wk_copy(&dense, &given);
     else
       wk_copy(&given, &dense);
-  }
-}
-
-static void bind_views(const wk_cpu_delegate *d, uint32_t first, uint32_t count) {
-  static const int64_t nothing[2];
-  for (uint32_t i = first; i < first + count; i++) {
-    const wk_cpu_view_record *view = &d->views[i];
-    if (view->buffer == WK_CPU_ABSENT) continue;
-    const wk_cpu_buffer *buffer = &d->buffers[view->buffer];
-    uint64_t offset = (uint64_t)d->slots[view->offset] * wk_dtype_size((wick_dtype)view->dtype);
-    // Only an empty view can start outside its buffer.
-    void *data = offset < buffer->bytes ? buffer->data + offset : (void *)nothing;
-    if (d->tensors[i].data != data) d->tensors[i].data = data; // a needless store evicts it from other cores
   }
 }
 
@@ -128,10 +132,21 @@ static uint64_t bytes_touched(const wk_cpu_call *c) {
 static void show_results(wick_context *context, const wk_cpu_delegate *d, int32_t index) {
   const wk_cpu_step_record *step = &d->steps[index];
   uint32_t first = step->first_view + step->input_count + step->output_count;
-  bind_views(d, first, step->shown_count);
   for (uint32_t i = 0; i < step->shown_count; i++) {
     wick_value value = {.kind = WICK_KIND_TENSOR, .tensor = wk_tensor_view(&d->tensors[first + i])};
     context->step_result(context, index, (int32_t)i, &value);
+  }
+}
+
+// A model's weights push these out of the cache between calls, and a short step would mostly wait for them.
+static inline __attribute__((always_inline)) void prefetch_operands(const wk_cpu_delegate *d,
+                                                                    const wk_cpu_step_record *step) {
+  const wk_tensor *t = &d->tensors[step->first_view], *end = t + step->input_count + step->output_count;
+  __builtin_prefetch(d->words + step->params);
+  for (; t < end; t++) {
+    __builtin_prefetch(t->type.size);
+    __builtin_prefetch(t->stride + 1);
+    __builtin_prefetch((const void *)&t->data);
   }
 }
 
@@ -139,7 +154,7 @@ static wick_status run_step(wick_context *context, const wk_cpu_delegate *d, int
   const wk_cpu_step_record *step = &d->steps[index];
   const wk_cpu_kernel *kernel = d->kernels[step->kind];
   if (context->step_begins) context->step_begins(context, index);
-  bind_views(d, step->first_view, step->input_count + step->output_count);
+  if (index + 1 < (int32_t)d->header->step_count) prefetch_operands(d, step + 1);
   wk_cpu_call call = wk_cpu_call_of(d, step, context->error);
   bool has_work = step->kind == WK_CPU_STEP_reference || wk_cpu_count(call.out) > 0;
   wick_status status = has_work ? kernel->run(&call) : WICK_OK;

@@ -29,6 +29,7 @@ typedef struct {
 
   // For the current shapes.
   bool shaped, planned;
+  bool bound; // every view has its data, and no buffer has moved since
   int64_t *slots;
   wk_cpu_buffer *buffers;
   wk_tensor *tensors; // one for each view
