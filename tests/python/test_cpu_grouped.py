@@ -4,12 +4,14 @@ import random
 
 import numpy as np
 import torch
+import torch.ao.quantization.fx._decomposed  # noqa: F401 (registers the operators)
 import torch.nn.functional as F
 from cpu_harness import results_everywhere, steps_of
 from harness import Function, assert_calls_match, export, refusal, run, save_inputs, wick
 from torch import nn
 from torch.export import Dim
 
+Q = torch.ops.quantized_decomposed
 ROWS = (7, 1, 2, 3, 4, 5, 6, 151)  # every height of a tile, and two bands
 ANY_ROWS = {0: Dim("rows", min=1, max=max(ROWS))}
 
@@ -68,6 +70,55 @@ def test_steps_match_the_reference_on_every_set(tmp_path):
     assert any(step.count(" | ") == 2 for step in steps)
     beyond = save_inputs(tmp_path, (x, torch.full((len(x),), 50)))
     assert "index 50 is out of range for an embedding of 50 rows" in refusal("run", program, *beyond)
+
+
+class Imported(nn.Module):
+    """A layer as another quantiser leaves it."""
+
+    def __init__(self, bits, depth, group, zero_points, rounds):
+        super().__init__()
+        self.range, self.group, self.rounds = (
+            (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1, torch.int8),
+            group,
+            rounds,
+        )
+        grids = (37, depth // group) if group else (37,)
+        self.integers = nn.Buffer(
+            torch.randint(self.range[0], self.range[1] + 1, (37, depth), dtype=torch.int8)
+        )
+        self.integers[0], self.integers[1] = self.range[:2]
+        self.scales = nn.Buffer((torch.rand(grids) + 0.5) / 2**bits / depth**0.5)
+        self.zero_points = nn.Buffer(torch.randint(-8, 8, grids, dtype=torch.int8) * zero_points)
+        self.bias = nn.Buffer(torch.randn(37))
+
+    def forward(self, x):
+        x, parts = x[:, : self.integers.shape[1]], (self.integers, self.scales, self.zero_points)
+        if self.rounds:
+            grid = *Q.choose_qparams_per_token_asymmetric(x, torch.int8), -128, 127, torch.int8
+            x = Q.dequantize_per_token(Q.quantize_per_token(x, *grid), *grid, torch.float32)
+        if self.group:
+            weight = Q.dequantize_per_channel_group(*parts, *self.range, self.group, torch.float32)
+        else:
+            weight = Q.dequantize_per_channel(*parts, 0, *self.range)
+        return F.linear(x, weight, self.bias)
+
+
+def test_other_quantisers_layers_match_the_reference_on_every_set(tmp_path):
+    shapes = [(4, 64, 32, False), (4, 896, 128, True), (4, 45, 0, True), (4, 803, 0, False), (8, 192, 96, True)]
+    layers = [Imported(*shape, rounds) for shape in shapes for rounds in (False, True)]
+    layers.append(Imported(8, 50, 0, False, rounds=False))
+    model = Function(lambda m, x: [layer(x) for layer in m.layers], layers=nn.ModuleList(layers))
+    calls = [(torch.randn(rows, 896),) for rows in (7, 1, 151)]
+    calls[0][0][1:4] = torch.tensor([[1], [-1], [0]])
+    calls.append((torch.ones(1, 896),))
+    source = export(model, calls[0], tmp_path / "model.pt2", (ANY_ROWS,))
+    programs = [tmp_path / f"{target}.pte" for target in ("cpu", "reference")]
+    for program in programs:
+        wick("compile", source, "-o", program, "--target", program.stem)
+    check_against_reference(*programs, calls, tmp_path)
+    steps = " ".join(steps_of(programs[0]))
+    assert (steps.count("linear w4"), steps.count("linear w8")) == (8, 3)
+    assert "round" not in steps and "quant" not in steps
 
 
 def plainly_rounded(weight):

@@ -3,8 +3,8 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from cpu_harness import check_everywhere
-from harness import Function, eager, export, run, wick
+from cpu_harness import results_everywhere, steps_of
+from harness import Function, assert_calls_match, eager, export, run, wick
 from torch import nn
 from torch.export import Dim
 
@@ -19,19 +19,26 @@ class Layers(nn.Module):
         self.deep, self.scaled = nn.Linear(790, 150), nn.Linear(130, 500)
         self.grouped = nn.Conv2d(24, 66, 3, stride=2, groups=2)
         self.gated, self.transposed = nn.Conv2d(24, 100, 1), nn.ConvTranspose2d(24, 19, 3, stride=2)
+        self.winograd = nn.Conv2d(64, 70, 3, padding=1)
 
     def forward(self, tokens, image):
         x = self.table(tokens) + self.tied(tokens)
         wide, middle, narrow = (layer(x) for layer in self.projections)
         images = self.grouped(image), self.gated(image * image.mean((2, 3), True)), self.transposed(image)
+        images += (self.winograd(image[:1].repeat(1, 3, 1, 1)[:, :64]),)
         return F.gelu(self.deep(wide)), self.scaled(middle) * 0.3, narrow, F.linear(x, self.tied.weight), images
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
 def test_exact_weights_take_half_the_file(dtype, tmp_path):
     model = Layers().to(dtype).float()
-    calls = [(torch.randint(70, (rows,)), torch.randn(2, 24, 7, 9)) for rows in (7, 1, 50)]
-    program = check_everywhere(model, calls, tmp_path, ({0: Dim("rows", min=1, max=50)}, None))
+    calls = [(torch.randint(70, (rows,)), torch.randn(2, 24, 12, 15)) for rows in (7, 1, 50)]
+    source = export(model, calls[0], tmp_path / "model.pt2", ({0: Dim("rows", min=1, max=50)}, None))
+    program, wants = tmp_path / "model.pte", eager(model, calls)
+    wick("compile", source, "-o", program, "--strict", "--small")
+    for label, gots in results_everywhere(program, calls, tmp_path):
+        assert_calls_match(gots, wants, label)
+    assert any("in cache" in step for step in steps_of(program))
     weights = sum(parameter.numel() for parameter in model.parameters())
     assert program.stat().st_size < 2.3 * weights  # with padding; any large one in float32 would exceed it
 

@@ -10,7 +10,8 @@
 enum { WK_CPU_MAGIC = 0x75706377, WK_CPU_VERSION = 1 }; // "wcpu"
 
 // A matrix of N columns and depth K is stored as [ceil(N / 16)][K][16], padded with zeros, for every
-// instruction set. Those of matmul, projections, convolution and embedding may be bfloat16 or float16.
+// instruction set. Those of matmul, projections, convolution and embedding, and winograd's if it transforms
+// them, may be bfloat16 or float16.
 enum { WK_CPU_PANEL = 16 };
 
 // What each thread has to itself during a step. The compile side fuses only what fits.

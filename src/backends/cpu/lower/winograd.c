@@ -56,7 +56,7 @@ static wk_cpu_view panels_for(wk_cpu_lowerer *l, wk_val weight, int64_t groups, 
   if (!p->transformed) {
     wk_cpu_matrices plain = {
         {0, groups, 0, columns}, {0, columns, 0, 1}, {{1, channels, 0, 1}, {2, 3, 0, 1}, {3, 3, 0, 1}}};
-    return wk_cpu_panels(l, weight, plain);
+    return wk_cpu_narrow_panels(l, weight, plain);
   }
   wk_type type = WK_CPU_FLOATS(groups, wk_dim_div_up(NULL, columns, WK_CPU_PANEL),
                                channels * (p->tile + 2) * (p->tile + 2), WK_CPU_PANEL);

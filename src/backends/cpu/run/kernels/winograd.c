@@ -129,13 +129,14 @@ static const transforms *transforms_of(const layer *l) {
 }
 
 // Every point's product, into `columns` of the block's products.
-static void multiply_points(const layer *l, const block *b, const float *panel, int64_t columns) {
+static void multiply_points(const layer *l, const block *b, const void *panels, int64_t columns) {
   if (!l->p->transformed) {
-    wk_cpu_multiply_cached(&(wk_cpu_cached_products){(int)l->p->tile, b->count, l->channels, columns, panel,
-                                                     b->inputs, b->products, l->input_stride,
-                                                     l->product_stride});
+    wk_cpu_multiply_cached(&(wk_cpu_cached_products){(int)l->p->tile, b->count, l->channels, columns, panels,
+                                                     l->call->in[PANELS].type.dtype, b->inputs, b->products,
+                                                     l->input_stride, l->product_stride});
     return;
   }
+  const float *panel = panels;
   int64_t stride = l->channels * WK_CPU_PANEL;
   wk_cpu_block product = {.rows = b->count,
                           .taps = 1,
@@ -172,8 +173,7 @@ static void run_tasks(const void *user, int64_t begin, int64_t end, float *works
     if (*held == 0) memset(b.zeros, 0, (size_t)wk_cpu_max(l->channels, COLUMN_GRAIN) * sizeof(float));
     if (*held != 1 + index) transforms_of(l)->inputs(l, &b);
     *held = 1 + index;
-    multiply_points(l, &b,
-                    (const float *)panels->data + b.group * panels->stride[0] + first * panels->type.size[2],
+    multiply_points(l, &b, wk_element(panels, b.group * panels->stride[0] + first * panels->type.size[2]),
                     columns);
     transforms_of(l)->outputs(l, &b, b.group * l->columns + first, columns);
   }
@@ -233,8 +233,9 @@ static bool accepts(const wk_cpu_call *c) {
   int64_t channels = c->in[X].type.size[CHANNELS] / groups, columns = c->out->type.size[CHANNELS];
   return channels >= WK_CPU_PANEL && channels <= WK_CPU_MAX_WINOGRAD_CHANNELS &&
          (p->transformed || channels % CACHED_DEPTH == 0) &&
-         wk_cpu_is_panels(&c->in[PANELS], 4, channels * (p->transformed ? (p->tile + 2) * (p->tile + 2) : 9),
-                          columns / groups) &&
+         (p->transformed
+              ? wk_cpu_is_panels(&c->in[PANELS], 4, channels * (p->tile + 2) * (p->tile + 2), columns / groups)
+              : wk_cpu_is_weights(&c->in[PANELS], 4, channels * 9, columns / groups)) &&
          !wk_cpu_is_absent(&c->in[BIAS]) && wk_cpu_is_absent_or_holds(&c->in[BIAS], columns) &&
          wk_cpu_is_absent_or_like(&c->in[RESIDUAL], c->out);
 }

@@ -14,7 +14,9 @@ typedef struct {
   const wk_cpu_cached_products *p;
   uintptr_t ahead, ahead_step; // in the filters to come; not a pointer, since it may pass their end
   uintptr_t next_inputs; // the bytes from this row of points to the one that is taken next
+  const float *plain[COLUMN_GRAIN / WK_CPU_PANEL]; // each panel's, of the channels in hand
   _Alignas(64) float filters[2][MAX_SIDE][POINT_FLOATS]; // each point's is [CACHED_DEPTH][COLUMN_GRAIN]
+  _Alignas(64) float widened[COLUMN_GRAIN / WK_CPU_PANEL][CACHED_DEPTH * FILTER_FLOATS];
 } state;
 
 // Pair 0 is the first and the last row.
@@ -29,10 +31,23 @@ WK_INLINE void transform_vector(int tile, int pair, const float *from, state *s,
           WK_EACH(j, tile + 2, v_store(s->filters[half][j] + at, made[j])));
 }
 
-WK_INLINE void transform_pair(int tile, int pair, int64_t first, state *s) {
+// Finds the filters of some channels, which are widened if they have 16 bits.
+static void take_channels(int64_t first, state *s) {
+  const wk_cpu_cached_products *p = s->p;
+  const int64_t bytes = wk_cpu_is_narrow(p->dtype) ? 2 : 4;
+  s->ahead = (uintptr_t)p->panels + (uintptr_t)((first + CACHED_DEPTH) * FILTER_FLOATS * bytes);
+  for (int64_t panel = 0; panel * WK_CPU_PANEL < p->columns; panel++) {
+    const void *from = (const char *)p->panels + (panel * p->channels + first) * FILTER_FLOATS * bytes;
+    s->plain[panel] = bytes == 2 ? s->widened[panel] : from;
+    for (int64_t i = 0; bytes == 2 && i < (int64_t)WK_COUNT(s->widened[0]); i += VL)
+      v_store(s->widened[panel] + i, v_load_weights(p->dtype, from, i));
+  }
+}
+
+WK_INLINE void transform_pair(int tile, int pair, state *s) {
   const wk_cpu_cached_products *p = s->p;
   for (int64_t n = 0; n < p->columns; n += WK_CPU_PANEL) {
-    const float *from = p->panels + (n / WK_CPU_PANEL * p->channels + first) * FILTER_FLOATS;
+    const float *from = s->plain[n / WK_CPU_PANEL];
     for (int64_t k = 0; k < CACHED_DEPTH; k++, from += FILTER_FLOATS)
       WK_EACH(j, WK_CPU_PANEL / VL,
               transform_vector(tile, pair, from + j * VL, s, k * COLUMN_GRAIN + n + j * VL));
@@ -86,10 +101,10 @@ WK_INLINE void multiply_all(int tile, const wk_cpu_cached_products *p) {
   memset(p->products, 0, (size_t)(side * side * p->product_stride) * sizeof(float));
   for (int64_t first = 0; first < p->channels; first += CACHED_DEPTH) {
     const float *inputs = p->inputs + first / CACHED_DEPTH * side * side * p->input_stride;
-    s.ahead = (uintptr_t)(p->panels + (first + CACHED_DEPTH) * FILTER_FLOATS);
+    take_channels(first, &s);
     WK_UNROLL
     for (int pair = 0; pair < side / 2; pair++) {
-      transform_pair(tile, pair, first, &s);
+      transform_pair(tile, pair, &s);
       for (int half = 0; half < 2; half++) {
         int64_t point = row_of(tile, pair, half) * side;
         int64_t next = !half ? row_of(tile, pair, 1) : pair + 1 < side / 2 ? row_of(tile, pair + 1, 0) : side;

@@ -11,7 +11,8 @@ enum { CACHED_DEPTH = WK_CPU_CACHED_WINOGRAD_GRAIN };
 typedef struct {
   int tile;
   int64_t tiles, channels, columns;
-  const float *panels; // each is [channels][9][16]
+  const void *panels; // each is [channels][9][16]
+  wick_dtype dtype;
   const float *inputs; // [channels / CACHED_DEPTH][points] of [tiles][CACHED_DEPTH]
   float *products; // [points] of [tiles][COLUMN_GRAIN]
   int64_t input_stride, product_stride; // from one point to the next
