@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 enum { MAPPED_FROM = 128 << 10, HUGE_PAGE = 2 << 20 };
-enum { SPARSE_FROM = 32 << 20 }; // below this, huge pages save more time than they waste memory
+enum { SPARSE_FROM = 128 << 20 }; // below this, the faults of small pages cost too much of a prefill
 
 static size_t padding_to(const void *address, size_t alignment) {
   return -(uintptr_t)address & (alignment - 1);

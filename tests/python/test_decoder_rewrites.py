@@ -209,4 +209,4 @@ def test_the_unfilled_part_of_a_cache_takes_no_memory(tmp_path):
         assert program.stat().st_size < 1 << 16
         return wick_json("bench", program, *save_inputs(tmp_path, inputs), "--seconds", 0.01)["peak_rss_mb"]
 
-    assert peak_megabytes(1 << 15) < peak_megabytes(8) + 16  # of 64
+    assert peak_megabytes(1 << 16) < peak_megabytes(8) + 16  # of 128
