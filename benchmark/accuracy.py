@@ -2,8 +2,8 @@
 
 python accuracy.py WICK FOLDER int8|int8-dynamic [--crops]
 
-FOLDER holds model.pt2 and the samples, call0/in0.npy and so on. ExecuTorch's file is made there if it is missing.
-Prints the decibels of the first output on call0; with --crops, also top-1 agreement on 100 crops of photographs.
+FOLDER holds model.pt2 and the samples, call0/in0.npy and so on. ExecuTorch's file is made there if missing.
+Prints the first output's decibels on call0; with --crops, also top-1 agreement on 100 crops of photographs.
 """
 
 import argparse
@@ -16,6 +16,7 @@ import skimage.data
 import sklearn.datasets
 import torch
 from executorch.runtime import Runtime
+from torch.utils._pytree import tree_leaves
 from torchvision.transforms import functional
 
 Call = tuple[torch.Tensor, ...]
@@ -101,7 +102,7 @@ def main() -> None:
     calls = read_calls(args.folder)[:1] + (crops() if args.crops else [])
     module = torch.export.load(args.folder / "model.pt2").module()
     with torch.no_grad():
-        want = [module(*call).numpy() for call in calls]
+        want = [tree_leaves(module(*call))[0].numpy() for call in calls]
     results = {
         "Wick": run_wick(args.wick, args.folder, args.scheme, calls),
         "ExecuTorch": run_executorch(args.folder, args.scheme, calls),

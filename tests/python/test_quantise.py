@@ -6,8 +6,20 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from harness import ROOT, Function, eager, export, graph_after, operators_in, refusal, run, save_inputs
-from harness import to_numpy, wick, wick_json
+from harness import (
+    ROOT,
+    Function,
+    eager,
+    export,
+    graph_after,
+    operators_in,
+    refusal,
+    run,
+    save_inputs,
+    to_numpy,
+    wick,
+    wick_json,
+)
 from test_reports import in_browser, needs_chromium
 from torch import nn
 from torch.export import Dim
@@ -114,7 +126,10 @@ def test_int8_is_close_on_new_inputs_and_reports_how_close(vision, target):
     assert (report["scheme"], report["layers"], report["quantised_layers"]) == ("int8", 6, 6)
     gots, wants = run(vision.program, vision.calls, vision.folder), eager(vision.model, vision.calls)
     for index, output in enumerate(report["outputs"]):
-        same = [got[index].argmax(1) == to_numpy(want[index]).argmax(1) for got, want in zip(gots, wants)]
+        same = [
+            got[index].argmax(1) == to_numpy(want[index]).argmax(1)
+            for got, want in zip(gots, wants, strict=True)
+        ]
         assert output["sqnr_db"] == pytest.approx(decibels(gots, wants, index), abs=0.3)
         assert output["top1_agreement"] == pytest.approx(np.mean(same), abs=0.003)
         assert re.search(rf"forward +{index} +12 +{output['sqnr_db']:.1f} +[\d.]+%", printed)
@@ -131,15 +146,17 @@ def test_values_stay_int8_between_layers_and_movement_keeps_its_grid(vision):
     for mover, operands in (("::max_pool(", 1), ("::cat(", 2)):
         (at,) = [index for index, line in enumerate(lines) if mover in line]
         around = [*lines[at - operands : at], lines[at + 1]]
-        assert len({re.search(r"_per_tensor\(%?\w+, ([^)]*)\)", line)[1] for line in around}) == 1
+        assert len({re.search(r"_per_tensor\(%\w+, ([^,]+, [^,]+),", line)[1] for line in around}) == 1
 
 
 @pytest.mark.parametrize(
     ("scheme", "target", "least_db", "most_share"),
     [
-        ("int8", "reference", 30, 0.3),
+        ("int8", "cpu", 30, 0.3),
+        ("int8-dynamic", "cpu", 33, 0.3),
         ("int8-dynamic", "reference", 33, 0.3),
-        ("int4", "reference", 20, 0.3),
+        ("int4", "cpu", 20, 0.3),
+        ("float16", "cpu", 65, 0.53),
         ("float16", "portable", 65, 0.53),
     ],
 )
@@ -271,7 +288,7 @@ def test_keep_float_names_modules(vision, patterns, kept):
 
 
 def planted(kind, folder):
-    """Six layers. The fourth gets outliers, in its weights or its input, that leave the float model as it was."""
+    """The fourth of six layers gets outliers, in its weights or input, that change no float result."""
     torch.manual_seed(0)
     model = nn.Sequential(*(part for _ in range(6) for part in (nn.Conv2d(16, 16, 3, padding=1), nn.ReLU())))
     with torch.no_grad():
@@ -292,7 +309,7 @@ def test_diff_names_the_layer_with_outliers_and_min_sqnr_repairs_it(kind, target
     report = wick_json("diff", case.source, case.program, *case.inputs)
     assert report["worst"]["layer"] == report["first"]["layer"] == "6"
     source = report["worst"]["outliers_from"]
-    assert source["layer"] == "4" if kind == "input" else source is None
+    assert (source and source["module"]) == ("5" if kind == "input" else None)
     last = report["handles"][-1]
     assert last["own_sqnr_db"] > 28 and last["inherited_sqnr_db"] == pytest.approx(last["sqnr_db"], abs=0.5)
     text = wick("diff", case.source, case.program, *case.inputs).stdout
