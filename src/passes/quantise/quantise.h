@@ -15,6 +15,7 @@ typedef struct {
   // The target's layers finish in float: they add a residual and apply any activation before they round, and
   // round only for an int8 reader.
   bool fuses_layers;
+  bool prefers_small_filters; // the target is faster if int8 filters do not fill their grid
   bool packs_halves; // the target stores float32 weights in 16 bits where that is exact
   const char **why_float; // for each node, why it is exempt; NULL if it is not
   wk_observation **observed; // for each value; NULL for those that no choice of nodes would quantise

@@ -101,6 +101,18 @@ wk_val wk_int8_weight(wk_builder *b, const wk_quantisation *q, const wk_node *la
   return weight;
 }
 
+// x86 without VNNI multiplies small weights fastest, since their sums cannot saturate. A channel whose weights
+// fill the grid evenly has precision to spare: at this spread, rounding still costs it only -41 dB.
+static void limit_spread(channels *w) {
+  enum { MOST_STEPS = 32, LEAST_INPUTS = 16 }; // a first layer has none to spare, and a depthwise one no gain
+  if (w->outer > 1 || w->weight->type.size[1] < LEAST_INPUTS) return;
+  for (int64_t c = 0; c < w->channels; c++) {
+    double squares = 0;
+    for (int64_t i = c * w->inner; i < (c + 1) * w->inner; i++) squares += (double)w->values[i] * w->values[i];
+    w->scales[c] = fmaxf(w->scales[c], (float)(sqrt(squares / (double)w->inner) / MOST_STEPS));
+  }
+}
+
 // An integer kernel holds the bias in steps of both scales. A channel whose weights have all but died needs a
 // coarser scale for its bias to fit.
 static void make_room_for_bias(channels *w, const float *bias, int64_t count, float input_scale) {
@@ -143,6 +155,7 @@ wk_int8_layer wk_fit_layer(wk_builder *b, const wk_quantisation *q, const wk_nod
   float *biases = WK_ARRAY(b->job, float, type.size[0]);
   if (bias->constant) wk_write_constant(b->job, bias, WICK_FLOAT32, biases);
   channels w = read_channels(b->job, layer);
+  if (q->prefers_small_filters && layer->op == &wk_op_convolution) limit_spread(&w);
   make_room_for_bias(&w, biases, type.size[0], input.scale);
   const rounded_weight *r = rounded(b->job, q, &w);
   const wk_channel_sums *sums = sums_of_input(q, layer);

@@ -21,9 +21,8 @@ typedef struct {
 } work;
 
 WK_INLINE void widen(float *to, const uint8_t *from, int64_t count, const reader *r) {
-  vi32 steps[PARTS];
-  EACH_CHUNK(count, read_steps(steps, from + i, lanes, r);
-             WK_EACH(j, PARTS, v_store(to + i + j * VL, iv_to_float(steps[j]))));
+  vf32 steps[PARTS];
+  EACH_CHUNK(count, read_steps(steps, from + i, lanes, r); write_floats(to + i, steps, CHUNK));
 }
 
 static void take_channels(work *w, int64_t first) {

@@ -26,10 +26,11 @@ WK_INLINE vi32 greatest(patch p, int64_t channel, int64_t count, vi32 mask) {
 WK_INLINE void add_up(vf32 *total, patch p, int64_t channel, int64_t count, const reader *r) {
   WK_EACH(k, PARTS, total[k] = v_splat(0));
   for (int64_t i = 0; i < p.rows; i++) {
-    vi32 sums[PARTS] = {0}, steps[PARTS];
+    vi32 sums[PARTS] = {0};
+    vf32 steps[PARTS];
     for (int64_t j = 0; j < p.columns; j++) {
       read_steps(steps, p.corner + i * p.row_step + j * p.column_step + channel, count, r);
-      WK_EACH(k, PARTS, sums[k] += steps[k]);
+      WK_EACH(k, PARTS, sums[k] += iv_round(steps[k]));
     }
     WK_EACH(k, PARTS, total[k] += iv_to_float(sums[k]));
   }

@@ -63,13 +63,13 @@ typedef struct {
   const uint8_t *lines, *x; // `x` and `sums` are the next tile's
   int32_t *sums;
   bool continues; // the sums of earlier stretches
+  uintptr_t ahead, ahead_step; // together the tiles fetch the next stretch, a step for each line
 } stretch;
 
 typedef struct {
   vi32 sums[ROW_GRAIN][VECTORS];
   const uint8_t *x[ROW_GRAIN], *lines, *next; // `next` is in the schedule
-  bool streams; // the next stretch into the cache
-  uintptr_t ahead;
+  uintptr_t ahead, ahead_step;
 } tile;
 
 // Loads the weights of the line that is `place` on in the schedule, and returns its number.
@@ -77,10 +77,6 @@ WK_INLINE size_t take_line(tile *t, int place, vi32 *w) {
   size_t number = t->next[place], offset = number * WK_CPU_LINE;
   WK_OPAQUE(offset);
   WK_EACH(j, VECTORS, w[j] = iv_load(t->lines + offset + j * sizeof *w); SETTLE(w[j]));
-  if (t->streams) {
-    fetch_to_l2(t->ahead);
-    t->ahead += WK_CPU_LINE;
-  }
   return number;
 }
 
@@ -130,14 +126,16 @@ WK_INLINE vi32 order_of(int32_t first) {
 #define EACH_OF_WAY(way, lines, statement)                  \
   for (const uint8_t *end = s->ends[way]; t.next != end;) { \
     statement;                                              \
+    fetch_to_l2(t.ahead); \
+    t.ahead += (lines) * t.ahead_step; \
+    WK_OPAQUE(t.ahead); \
     t.next += (lines);                                      \
     WK_OPAQUE(t.next);                                      \
   }
 
-WK_INLINE void pair_tile(int rows, bool streams, stretch *s) {
+WK_INLINE void pair_tile(int rows, stretch *s) {
   const vi32 alternates = order_of(0x03010200), ends = order_of(0x02010300);
-  tile t = {.lines = s->lines, .next = s->schedule + WK_CPU_WAY_COUNTS, .streams = streams};
-  t.ahead = (uintptr_t)s->lines + (uintptr_t)s->count * WK_CPU_LINE;
+  tile t = {.lines = s->lines, .next = s->schedule + WK_CPU_WAY_COUNTS, .ahead = s->ahead, .ahead_step = s->ahead_step};
   WK_EACH(i, rows, t.x[i] = i ? t.x[i - 1] + s->x_stride : s->x; WK_OPAQUE(t.x[i]));
   s->x = t.x[rows - 1] + s->x_stride;
   if (s->continues)
@@ -150,21 +148,18 @@ WK_INLINE void pair_tile(int rows, bool streams, stretch *s) {
   int32_t *sums = s->sums;
   WK_EACH(i, rows, WK_EACH(j, VECTORS, iv_store(sums + i * BLOCK_COLUMNS + j * VL, t.sums[i][j])));
   s->sums = sums + rows * BLOCK_COLUMNS;
+  s->ahead = t.ahead;
 }
 
 // Each tile reads the stretch afresh: there are no registers to keep it in.
-__attribute__((noinline)) static void whole_tiles(stretch *s, int64_t count) {
-  for (; count > 0; count--) {
-    WK_OPAQUE(s);
-    pair_tile(ROW_GRAIN, false, s);
+#define PAIR_TILES(rows) \
+  static void pair_tiles_##rows(stretch *s, int64_t count) { \
+    for (; count > 0 && (rows) <= ROW_GRAIN; count--) { \
+      WK_OPAQUE(s); \
+      pair_tile(rows, s); \
+    } \
   }
-}
-
-#define LAST_TILE(rows)                                \
-  static void last_tile_##rows(stretch *s) {           \
-    if ((rows) <= ROW_GRAIN) pair_tile(rows, true, s); \
-  }
-WK_EACH_HEIGHT(LAST_TILE)
+WK_EACH_HEIGHT(PAIR_TILES)
 
 // Whether the schedule stays within the stretch, as one in a damaged file may not.
 static bool take_schedule(stretch *s, const uint8_t *from) {
@@ -183,11 +178,12 @@ static bool take_schedule(stretch *s, const uint8_t *from) {
 }
 
 static bool sum_by_pairs(const wk_cpu_int8_block *b) {
-#define LAST_ENTRY(rows) last_tile_##rows,
-  static void (*const by_height[])(stretch *) = {WK_EACH_HEIGHT(LAST_ENTRY)};
+#define PAIR_ENTRY(rows) pair_tiles_##rows,
+  static void (*const by_height[])(stretch *, int64_t) = {WK_EACH_HEIGHT(PAIR_ENTRY)};
   int64_t length = wk_cpu_stretch(b->quads);
   stretch s;
   s.x_stride = b->x_stride;
+  s.ahead_step = (uintptr_t)wk_cpu_div_up(WK_CPU_LINE + 2, wk_cpu_div_up(b->rows, ROW_GRAIN)); // with its schedule
   for (int64_t panel = 0; panel < b->panels; panel++) {
     const uint8_t *lines = b->lines + panel * b->panel_bytes, *schedule = lines + b->quads * WK_CPU_LINE;
     for (int64_t done = 0; done < b->quads; done += length, schedule += WK_CPU_WAY_COUNTS + length) {
@@ -197,8 +193,9 @@ static bool sum_by_pairs(const wk_cpu_int8_block *b) {
       s.lines = lines + done * WK_CPU_LINE;
       s.sums = b->sums + panel * WK_CPU_PANEL;
       s.continues = done > 0;
-      whole_tiles(&s, (b->rows - 1) / ROW_GRAIN);
-      by_height[(b->rows - 1) % ROW_GRAIN](&s);
+      s.ahead = (uintptr_t)s.lines + (uintptr_t)s.count * WK_CPU_LINE;
+      by_height[ROW_GRAIN - 1](&s, b->rows / ROW_GRAIN);
+      if (b->rows % ROW_GRAIN) by_height[b->rows % ROW_GRAIN - 1](&s, 1);
     }
   }
   return true;

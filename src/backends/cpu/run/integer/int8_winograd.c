@@ -218,9 +218,9 @@ bool wk_cpu_int8_winograd(wk_cpu_int8_product p, const wk_tensor *residual) {
   const wk_cpu_int8_filter *f = p.call->params;
   const int64_t *size = p.call->out->type.size, channels = p.call->in->type.size[CHANNELS];
   int64_t tiles = size[BATCH] * wk_cpu_div_up(size[HEIGHT], 2) * wk_cpu_div_up(size[WIDTH], 2);
-  // A tile costs about as much as three pixels, and the filters' transform as four.
+  // A tile costs about as much as 2.5 pixels, and the filters' transform as four.
   if (IV_HAS_DOT || p.parts != 1 || !is_plain_three(&f->down) || !is_plain_three(&f->across) ||
-      channels % CHUNK != 0 || channels > MAX_CHANNELS || 3 * tiles + 4 >= p.rows)
+      channels % CHUNK != 0 || channels > MAX_CHANNELS || 5 * tiles + 8 >= 2 * p.rows)
     return false;
   p.rows = tiles;
   p.row_bytes = wk_cpu_div_up(channels, SLAB) * POINTS * (int64_t)sizeof(slab);

@@ -55,32 +55,31 @@ WK_INLINE void copy_bytes(uint8_t *to, const uint8_t *from, int64_t count, uint8
 
 // ---- Reading ----
 
+// A byte, exclusive-ored with the mask, is the float 2^23 + (q - the least byte).
 typedef struct {
-  vi32 mask, zero; // a byte, exclusive-ored with the mask, is unsigned
-  vf32 scale;
+  vi32 mask;
+  vf32 zero, scale;
 } reader;
 
 WK_INLINE reader reader_of(wick_dtype dtype, const wk_cpu_grid *g) {
-  int32_t least = wk_cpu_least_byte(dtype);
-  return (reader){iv_splat(-least), iv_splat(wk_cpu_is_byte(dtype) ? g->zero_point - least : 0),
-                  v_splat(g->scale)};
+  int32_t least = wk_cpu_least_byte(dtype), zero = wk_cpu_is_byte(dtype) ? g->zero_point - least : 0;
+  return (reader){(vi32)v_splat(0x1p23F) - least, v_splat(0x1p23F + (float)zero), v_splat(g->scale)};
 }
 
 // q - zero_point of a chunk, or of `count` bytes if those are fewer. The other lanes are like any byte's.
-WK_INLINE void read_steps(vi32 *steps, const uint8_t *from, int64_t count, const reader *r) {
+WK_INLINE void read_steps(vf32 *steps, const uint8_t *from, int64_t count, const reader *r) {
   uint8_t few[CHUNK];
   if (count < CHUNK) {
     iv_store(few, iv_splat(0));
     copy_bytes(few, from, count, 0);
     from = few;
   }
-  WK_EACH(j, PARTS, steps[j] = (v_load_bytes(from + j * VL) ^ r->mask) - r->zero);
+  WK_EACH(j, PARTS, steps[j] = (vf32)(v_load_bytes(from + j * VL) ^ r->mask) - r->zero);
 }
 
 WK_INLINE void read_bytes(vf32 *v, const uint8_t *from, int64_t count, const reader *r) {
-  vi32 steps[PARTS];
-  read_steps(steps, from, count, r);
-  WK_EACH(j, PARTS, v[j] = iv_to_float(steps[j]) * r->scale);
+  read_steps(v, from, count, r);
+  WK_EACH(j, PARTS, v[j] *= r->scale);
 }
 
 WK_INLINE void read_floats(vf32 *v, const float *from, int64_t count) {
