@@ -1,7 +1,10 @@
 // The integer vectors of AVX2 and AVX-512, with and without VNNI. Include ivec.h instead.
 #pragma once
 
-#if defined(__AVX512F__) || defined(WK_CPU_SIMDE)
+#if defined(WK_CPU_SIMDE)
+#define IV_X86(name) simde_mm512_##name
+typedef simde__m512i iv_x86;
+#elif defined(__AVX512F__)
 #define IV_X86(name) _mm512_##name
 typedef __m512i iv_x86;
 #else
