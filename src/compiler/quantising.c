@@ -57,8 +57,12 @@ static wk_quantisation plan_for(wk_graph *g, wk_scheme scheme, const wk_target *
   const wk_backend *backend = target->backend_count ? target->backends[0] : &(const wk_backend){0};
   const wk_backend *last = target->backend_count ? target->backends[target->backend_count - 1] : backend;
   if (last->call_kernels && !backend->wants_int8) backend = last;
-  wk_quantisation plan = {scheme, backend->wants_int8 ? backend->wants_int8 : wk_int8_where_it_pays,
-                          !backend->wants_int8, !backend->wants_int8, backend->packs_halves, .weights = weights};
+  wk_quantisation plan = {scheme,
+                          backend->wants_int8 ? backend->wants_int8 : wk_int8_where_it_pays,
+                          !backend->wants_int8,
+                          !backend->wants_int8,
+                          backend->packs_halves,
+                          .weights = weights};
   if (scheme == WK_SCHEME_INT8 && backend->wants_int8)
     wk_rewrite_some(g, wk_all_decompositions,
                     &(wk_rewrite_filter){is_unwanted, is_wanted, &(fitting){g, plan.wants_int8}});

@@ -42,6 +42,9 @@ static void multiply_block(const sharing *plan, bench *b, int64_t part, int64_t 
   const uint8_t *first = layer.weights + block * BLOCK_PANELS * panel_bytes;
   for (int64_t i = 0; i < panels; i++) {
     wk_cpu_int8_head head;
+    // The tiles fetch only the lines of the next block.
+    WK_EACH(line, 2,
+            fetch_to_l2((uintptr_t)first + (uintptr_t)((i + BLOCK_PANELS) * panel_bytes + line * WK_CPU_LINE)));
     memcpy(&head, first + i * panel_bytes, sizeof head);
     memcpy(sums->scales + i * WK_CPU_PANEL, head.scales, sizeof head.scales);
     memcpy(sums->totals + i * WK_CPU_PANEL, head.totals, sizeof head.totals);

@@ -126,16 +126,19 @@ WK_INLINE vi32 order_of(int32_t first) {
 #define EACH_OF_WAY(way, lines, statement)                  \
   for (const uint8_t *end = s->ends[way]; t.next != end;) { \
     statement;                                              \
-    fetch_to_l2(t.ahead); \
-    t.ahead += (lines) * t.ahead_step; \
-    WK_OPAQUE(t.ahead); \
+    fetch_to_l2(t.ahead);                                   \
+    t.ahead += (lines)*t.ahead_step;                        \
+    WK_OPAQUE(t.ahead);                                     \
     t.next += (lines);                                      \
     WK_OPAQUE(t.next);                                      \
   }
 
 WK_INLINE void pair_tile(int rows, stretch *s) {
   const vi32 alternates = order_of(0x03010200), ends = order_of(0x02010300);
-  tile t = {.lines = s->lines, .next = s->schedule + WK_CPU_WAY_COUNTS, .ahead = s->ahead, .ahead_step = s->ahead_step};
+  tile t = {.lines = s->lines,
+            .next = s->schedule + WK_CPU_WAY_COUNTS,
+            .ahead = s->ahead,
+            .ahead_step = s->ahead_step};
   WK_EACH(i, rows, t.x[i] = i ? t.x[i - 1] + s->x_stride : s->x; WK_OPAQUE(t.x[i]));
   s->x = t.x[rows - 1] + s->x_stride;
   if (s->continues)
@@ -152,12 +155,12 @@ WK_INLINE void pair_tile(int rows, stretch *s) {
 }
 
 // Each tile reads the stretch afresh: there are no registers to keep it in.
-#define PAIR_TILES(rows) \
+#define PAIR_TILES(rows)                                     \
   static void pair_tiles_##rows(stretch *s, int64_t count) { \
-    for (; count > 0 && (rows) <= ROW_GRAIN; count--) { \
-      WK_OPAQUE(s); \
-      pair_tile(rows, s); \
-    } \
+    for (; count > 0 && (rows) <= ROW_GRAIN; count--) {      \
+      WK_OPAQUE(s);                                          \
+      pair_tile(rows, s);                                    \
+    }                                                        \
   }
 WK_EACH_HEIGHT(PAIR_TILES)
 
@@ -183,7 +186,8 @@ static bool sum_by_pairs(const wk_cpu_int8_block *b) {
   int64_t length = wk_cpu_stretch(b->quads);
   stretch s;
   s.x_stride = b->x_stride;
-  s.ahead_step = (uintptr_t)wk_cpu_div_up(WK_CPU_LINE + 2, wk_cpu_div_up(b->rows, ROW_GRAIN)); // with its schedule
+  s.ahead_step =
+      (uintptr_t)wk_cpu_div_up(WK_CPU_LINE + 2, wk_cpu_div_up(b->rows, ROW_GRAIN)); // with its schedule
   for (int64_t panel = 0; panel < b->panels; panel++) {
     const uint8_t *lines = b->lines + panel * b->panel_bytes, *schedule = lines + b->quads * WK_CPU_LINE;
     for (int64_t done = 0; done < b->quads; done += length, schedule += WK_CPU_WAY_COUNTS + length) {
