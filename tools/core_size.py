@@ -21,7 +21,8 @@ ADDITIONS = [
     "wick_initial_state",
     "wick_program_add_weights",
 ]
-LINK = "arm-none-eabi-gcc -mcpu=cortex-m4 -mfpu=fpv4-sp-d16 -mthumb -mfloat-abi=hard --specs=nano.specs -nostartfiles"
+PROCESSOR = "-mcpu=cortex-m4 -mfpu=fpv4-sp-d16 -mthumb -mfloat-abi=hard"
+LINK = f"arm-none-eabi-gcc {PROCESSOR} --specs=nano.specs -nostartfiles"
 SECTION = re.compile(r"^ (\.\S+|COMMON)\s+0x[0-9a-f]+\s+(0x[0-9a-f]+) (\S.*)$", re.MULTILINE)
 NOT_LOADED = (".debug", ".comment", ".ARM.attributes")
 

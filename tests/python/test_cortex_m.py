@@ -123,7 +123,7 @@ def test_every_instruction_is_a_kernel_that_knows_its_line(digits):
 def test_a_diff_sees_through_grids_and_layouts(order, digits):
     handles = wick_json("diff", *[DIGITS / "model.pt2", digits][::order], DIGITS / "seven.png")["handles"]
     assert len(handles) >= 5
-    assert all(25 < handle["sqnr_db"] for handle in handles)
+    assert all(handle["sqnr_db"] > 25 for handle in handles)
 
 
 def test_a_float_model_is_never_passed_over_in_silence(tmp_path):

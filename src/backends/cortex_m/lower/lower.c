@@ -150,6 +150,8 @@ static void explain_the_rest(const wk_graph *g, wk_why_not *why_not) {
     if (!n->signature || is_own(g, n) || (converts && check_grid("tensor", n, NULL) == WICK_OK)) continue;
     wick_error why = {"its result is used in float32; needs one that is only quantised to int8"};
     (void)supports(g, n, &why);
+    char *advice = strstr(why.text, ADVICE);
+    if (advice && why_not->delegated > 0) *advice = '\0'; // it has been followed
     WK_PUSH(g->job, why_not->refusals, (wk_refusal){n, NAME, wk_printf(g->job, "%s", why.text)});
   }
 }
