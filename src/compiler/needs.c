@@ -78,7 +78,7 @@ static void add_listed(wk_job *job, wk_needs *needs, const wick_method *method, 
       if (wk_all_ops[k] == op) add_name(job, &needs->kernels, wk_op_symbols[k]);
   }
   for (const wk_settings *used = method->backends; used; used = used->next)
-    for (size_t k = 0; wk_all_backends[k]; k++)
+    for (size_t k = 0; k < WK_COUNT(wk_backend_symbols); k++)
       if (wk_all_backends[k] == used->given) add_name(job, &needs->backends, wk_backend_symbols[k]);
   for (int id = 0; id < WK_PART_COUNT; id++)
     if (method->parts[id]) add_name(job, &needs->parts, wk_part_name(id));
@@ -120,7 +120,7 @@ static void meter_the_rest(wk_job *job, const wick_program *program, const wk_ne
   wk_check(job, wk_program_start(program->pte.file, allocator, &again, wk_job_error(job)));
   wk_check(job, wk_registry_start(NULL, allocator, &registry, wk_job_error(job)));
   for (size_t i = 0; i < needs->backends.count; i++)
-    for (size_t k = 0; wk_all_backends[k]; k++)
+    for (size_t k = 0; k < WK_COUNT(wk_backend_symbols); k++)
       if (wk_backend_symbols[k] == needs->backends.at[i])
         wk_check(job, wick_registry_add_backend(registry, wk_all_backends[k], wk_job_error(job)));
   add_custom_ops(job, registry, needs->custom_ops.at, needs->custom_ops.count);
