@@ -65,6 +65,12 @@ def test_a_rezipped_archive_compiles_to_the_same_bytes(sample, root, compression
     assert (tmp_path / "again.pte").read_bytes() == (tmp_path / "clean.pte").read_bytes()
 
 
+def test_an_archive_with_64_bit_sizes_and_offsets_is_read(sample, tmp_path, monkeypatch):
+    entries = entries_of(sample[0])
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 64)  # in place of 4 GiB
+    assert_calls_match(run(write_zip(tmp_path / "large.pt2", entries), sample[1], tmp_path), sample[2])
+
+
 def test_an_export_without_the_newer_fields_runs(sample, tmp_path):
     entries = entries_of(sample[0])
     program = json.loads(entries[GRAPH])
