@@ -78,8 +78,9 @@ WK_INLINE void split_in_digits(const int8_t *restrict x, int8_t *restrict digits
 // instructions: a prefetcher would take the distance between them for a stride.
 WK_INLINE void row(const wk_cpu_grouping *g, const wk_cpu_grouped_panels *w, const wk_cpu_staged *staged,
                    float *sums) {
-  enum { STREAMS = 3, AHEAD = 1024 };
-  const int64_t count = w->count, apart = wk_cpu_div_up(count, STREAMS), distance = apart * w->stride;
+  enum { AHEAD = 1024 };
+  const int64_t streams = g->bits == 4 ? 3 : 2;
+  const int64_t count = w->count, apart = wk_cpu_div_up(count, streams), distance = apart * w->stride;
   for (int64_t first = 0; first < apart; first++) {
     block_place at = place_of_block(g, 0);
     for (const wk_cpu_staged *x = staged; x < staged + w->blocks; x++, next_block(g, &at)) {
@@ -89,7 +90,7 @@ WK_INLINE void row(const wk_cpu_grouping *g, const wk_cpu_grouped_panels *w, con
       if (g->bits == 8) split_in_digits(x->integers, digits);
       const uint8_t *bytes = w->bytes;
       UNROLL_IF_FAST
-      for (int64_t stream = 0; stream < STREAMS; stream++) {
+      for (int64_t stream = 0; stream < streams; stream++) {
         const int64_t i = first + stream * apart, start = first * w->stride + stream * distance;
         if (i >= count) break;
         const uint8_t *block = bytes + start + at.block;
