@@ -7,7 +7,7 @@
 
 typedef struct {
   wk_output_file file;
-  char *memory;
+  char *memory; // the whole program, or the file's buffer
   uint64_t written, total;
 } destination;
 
@@ -45,6 +45,10 @@ wk_sink wk_file_sink(wk_job *job, const char *path) {
   if (slash && slash != path)
     wk_check(job, wk_make_folders(wk_duplicate(job, path, (size_t)(slash - path)), wk_job_error(job)));
   wk_check(job, wk_output_open(path, &d->file, wk_job_error(job)));
+  // A file system that caches what is written in pieces of its size can then map the weights as huge pages.
+  enum { HUGE_PAGE = 2 << 20 };
+  d->memory = malloc(HUGE_PAGE);
+  if (d->memory) (void)setvbuf(d->file.stream, d->memory, _IOFBF, HUGE_PAGE);
   return (wk_sink){begin_file, write_file, d};
 }
 
