@@ -201,6 +201,18 @@ def test_a_refusal_gives_the_value_the_limit_and_advice(tmp_path):
     assert_calls_match(run(program, [inputs], tmp_path), eager(model, [inputs]))
 
 
+def test_a_mask_that_is_an_input_joins_the_integer_partition(tmp_path):
+    def model(x, hidden):
+        return F.scaled_dot_product_attention(x, x * 0.5, x, ~hidden & torch.ones(6, 6, dtype=torch.bool).tril())
+
+    torch.manual_seed(0)
+    inputs = torch.randn(1, 2, 6, 8), torch.tensor([False, True, False, False, True, False])
+    source = export(model, inputs, tmp_path / "model.pt2")
+    program = compile_for_tosa(source, tmp_path, *calibration_flags([inputs], tmp_path))
+    assert len(wick_json("explain", program)["rejected"]) == 2
+    assert decibels(run(program, [inputs], tmp_path)[0][0], model(*inputs)) > 30
+
+
 def test_layers_stay_whole_around_what_is_refused(tmp_path):
     def forward(self, x):
         early, other = self.first(x), self.second(x)

@@ -62,7 +62,7 @@ def image_cases():
         "average, less padding": nn.AvgPool2d(3, 2, 1, count_include_pad=False),
         "average, ceiling": nn.AvgPool2d(3, 2, 1, ceil_mode=True),
         "adaptive": nn.AdaptiveAvgPool2d((3, 2)),
-        "global": nn.AdaptiveAvgPool2d(1),
+        "global": nn.Sequential(nn.ReLU(), nn.AdaptiveAvgPool2d(1)),
         "nearest": nn.Upsample(scale_factor=2),
         "nearest, uneven": nn.Upsample((6, 11)),
         "nearest exact": nn.Upsample((13, 5), mode="nearest-exact"),
@@ -94,6 +94,9 @@ def movement_cases():
         "cat": lambda x, y: torch.cat([-x, y, torch.ones(2, 1, 9, 8)], 1),
         "long cat": lambda x, y: torch.cat([y[0, 0]] * 70),
         "pick": lambda x, y: y.index_select(2, torch.tensor([8, 0, 3, 3])),
+        "index": lambda x, y: y[:, torch.tensor([[-1, 2], [0, 2]])],
+        "written slice": lambda x, y: y.slice_scatter(x[:, :2], 1, -4, -2),
+        "written row": lambda x, y: y.select_scatter(x[..., 0], 3, -1),
         "add": lambda x, y: torch.add(x, y[:, :, :1], alpha=-2),
         "sub": lambda x, y: 1 - (y - x[0, 0]),
         "mul": lambda x, y: x * y * torch.linspace(-1, 2, 8),
@@ -131,6 +134,7 @@ def attention_cases():
     attend = F.scaled_dot_product_attention
     some = torch.rand(9, 9) > 0.3
     some[2] = False
+    some_keys = torch.arange(9) % 4 > 0
     ahead, slopes = torch.full((9, 9), -INF).triu(1), torch.randn(6, 1, 9)
     return {
         "plain": lambda x, y: attend(x, y, y),
@@ -138,6 +142,7 @@ def attention_cases():
         "a row that sees nothing": lambda x, y: attend(x, y, x, some),
         "hidden by -inf": lambda x, y: attend(x, y, x, ahead),
         "biased": lambda x, y: attend(x, y, x, slopes),
+        "hidden by a computed mask": lambda x, y: attend(x, y, x, torch.where(some_keys, y[..., :1].mT * 0, -1e9)),
         "shared heads": lambda x, y: attend(x, y[:, :2], x[:, 2:4], enable_gqa=True),
     }
 
@@ -154,7 +159,7 @@ def edge_cases():
         torch.expm1,
         torch.exp,
     ]
-    functions += [torch.floor, torch.ceil, torch.trunc, torch.sign, torch.reciprocal, torch.isnan, torch.isinf]
+    functions += [torch.floor, torch.round, torch.ceil, torch.trunc, torch.sign, torch.reciprocal, torch.isnan, torch.isinf]
     functions += [torch.relu, torch.sigmoid, torch.tanh, F.elu, F.hardsigmoid, F.leaky_relu, torch.logical_not]
     pairs = [
         torch.eq,
@@ -192,7 +197,7 @@ def edge_cases():
 
 
 def edge_inputs():
-    numbers = torch.tensor([0, -0.0, 1, -1, 0.5, -2.5, 7, 1e-5, -0.015, 200, -200, INF, -INF, float("nan")])
+    numbers = torch.tensor([0, -0.0, 1, -1, 0.5, -2.5, 7.5, 0.7, 1e-5, -0.015, 200, -200, INF, -INF, float("nan")])
     return tuple(grid.contiguous() for grid in torch.meshgrid(numbers, numbers, indexing="ij"))
 
 

@@ -86,6 +86,14 @@ static tosa_view truncated(const tosa_call *c) {
   return tosa_select(is_positive(x), tosa_unary(TOSA_FLOOR, x), tosa_unary(TOSA_CEIL, x));
 }
 
+// Halves go to the even neighbour.
+static tosa_view rounded(const tosa_call *c) {
+  tosa_view x = tosa_in(c, 0), below = tosa_unary(TOSA_FLOOR, x), fraction = tosa_sub(x, below);
+  tosa_view nearest = tosa_select(tosa_with_number(TOSA_GREATER, fraction, 0.5), plus(below, 1), below);
+  tosa_view even = times(tosa_unary(TOSA_CEIL, times(below, 0.5)), 2);
+  return tosa_select(tosa_with_number(TOSA_EQUAL, fraction, 0.5), even, nearest);
+}
+
 static tosa_view sign(const tosa_call *c) {
   tosa_view x = tosa_in(c, 0), zero = tosa_number(c->w, WICK_FLOAT32, 0);
   tosa_view rest = tosa_select(tosa_binary(TOSA_GREATER, zero, x), tosa_number(c->w, WICK_FLOAT32, -1), zero);
@@ -156,6 +164,7 @@ const tosa_recipe tosa_activation_recipes[] = {
     {&wk_op_log2, logarithm, tosa_tabulate, .detail = 2},
     {&wk_op_log10, logarithm, tosa_tabulate, .detail = 10},
     {&wk_op_trunc, truncated, tosa_tabulate},
+    {&wk_op_round, rounded, tosa_tabulate},
     {&wk_op_sign, sign, tosa_tabulate},
     {&wk_op_pow_scalar, power, tosa_tabulate, check_power},
     DIRECT(abs, ABS),
@@ -180,7 +189,6 @@ const tosa_recipe tosa_activation_recipes[] = {
     TABLE_ONLY(cosh),
     TABLE_ONLY(erfc),
     TABLE_ONLY(logit),
-    TABLE_ONLY(round),
     TABLE_ONLY(sinh),
     TABLE_ONLY(tan),
     {0},

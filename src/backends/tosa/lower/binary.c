@@ -2,7 +2,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "backends/tosa/lower/recipe.h"
+#include "backends/tosa/lower/layer.h"
 
 enum { ALPHA = 2 };
 // Terms meet on a grid this much finer than the coarser of theirs, and a constant factor has this many steps.
@@ -140,6 +140,7 @@ static tosa_view integer_divide(const tosa_call *c) {
 static wick_status check_numbers(const wk_graph *g, const wk_node *n, bool is_integer, wick_error *why) {
   (void)g;
   int mask = n->op == &wk_op_where ? 0 : n->op == &wk_op_masked_fill ? 1 : -1;
+  WK_REQUIRE_SUPPORT(why, mask < 0 || n->in[mask]->type.dtype == WICK_BOOL, "the condition is %s; needs bool (call .bool() on it)", wk_dtype_name(n->in[mask]->type.dtype));
   for (int i = 0; is_integer && i < n->in_count; i++)
     WK_REQUIRE_SUPPORT(why, i == mask || n->in[i]->kind != WK_TENSOR || n->in[i]->type.dtype != WICK_BOOL,
                        "an operand is bool; the integer profile needs quantised floats (use torch.where)");
@@ -149,9 +150,17 @@ static wick_status check_numbers(const wk_graph *g, const wk_node *n, bool is_in
   return WICK_OK;
 }
 
+static wick_status check_logic(const wk_graph *g, const wk_node *n, bool is_integer, wick_error *why) {
+  (void)g;
+  WK_REQUIRE_SUPPORT(why, !is_integer || tosa_is_free_of_floats(n),
+                     "an operand is float32; in the integer profile logic needs bools (pass the mask as an input)");
+  return WICK_OK;
+}
+
+#define LOGIC(name, lowering, tosa) {&wk_op_##name, lowering, lowering, check_logic, TOSA_BOOLS, TOSA_##tosa}
 #define TERMS(name, tosa) \
   { &wk_op_##name, arithmetic, integer_terms, check_numbers, TOSA_BOOLS, TOSA_##tosa }
-#define FLOAT_ONLY(name, lowering, tosa) \
+#define COMPARISON(name, lowering, tosa) \
   { &wk_op_##name, lowering, NULL, NULL, TOSA_BOOLS, TOSA_##tosa }
 
 const tosa_recipe tosa_binary_recipes[] = {
@@ -164,20 +173,20 @@ const tosa_recipe tosa_binary_recipes[] = {
     {&wk_op_where, where, where, check_numbers, TOSA_BOOLS},
     {&wk_op_masked_fill, masked_fill, masked_fill, check_numbers, TOSA_BOOLS},
     {&wk_op_clamp_tensor, clamp},
-    FLOAT_ONLY(eq, compare, EQUAL),
-    FLOAT_ONLY(ne, unequal, EQUAL),
-    FLOAT_ONLY(gt, compare, GREATER),
-    FLOAT_ONLY(ge, compare, GREATER_EQUAL),
-    FLOAT_ONLY(lt, swapped, GREATER),
-    FLOAT_ONLY(le, swapped, GREATER_EQUAL),
-    FLOAT_ONLY(logical_and, logic, LOGICAL_AND),
-    FLOAT_ONLY(logical_or, logic, LOGICAL_OR),
-    FLOAT_ONLY(logical_xor, logic, LOGICAL_XOR),
-    FLOAT_ONLY(bitwise_and, logic, LOGICAL_AND),
-    FLOAT_ONLY(bitwise_or, logic, LOGICAL_OR),
-    FLOAT_ONLY(bitwise_xor, logic, LOGICAL_XOR),
-    {&wk_op_logical_not, logical_not, .flags = TOSA_BOOLS},
-    {&wk_op_bitwise_not, logical_not, .flags = TOSA_BOOLS},
+    COMPARISON(eq, compare, EQUAL),
+    COMPARISON(ne, unequal, EQUAL),
+    COMPARISON(gt, compare, GREATER),
+    COMPARISON(ge, compare, GREATER_EQUAL),
+    COMPARISON(lt, swapped, GREATER),
+    COMPARISON(le, swapped, GREATER_EQUAL),
+    LOGIC(logical_and, logic, LOGICAL_AND),
+    LOGIC(logical_or, logic, LOGICAL_OR),
+    LOGIC(logical_xor, logic, LOGICAL_XOR),
+    LOGIC(bitwise_and, logic, LOGICAL_AND),
+    LOGIC(bitwise_or, logic, LOGICAL_OR),
+    LOGIC(bitwise_xor, logic, LOGICAL_XOR),
+    LOGIC(logical_not, logical_not, LOGICAL_NOT),
+    LOGIC(bitwise_not, logical_not, LOGICAL_NOT),
     {&wk_op_isnan, is_nan, .flags = TOSA_BOOLS},
     {&wk_op_isinf, is_infinite, .flags = TOSA_BOOLS},
     {&wk_op_cast, cast, .flags = TOSA_BOOLS},

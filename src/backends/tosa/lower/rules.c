@@ -1,4 +1,6 @@
 // Rewrites that bring more of a model within TOSA's reach. They run before quantising, and again after it.
+#include <math.h>
+
 #include "backends/tosa/lower/program.h"
 #include "graph/constant.h"
 #include "passes/decompose/numeric.h"
@@ -67,7 +69,43 @@ static wk_val mask_as_bools(wk_builder *b, const wk_node *n) {
   return wk_call_op(b, n->op, args, n->in_count);
 }
 
+// Writing into a range of a tensor is joining what is before it, the new part, and what is after it.
+static wk_val scatter_as_cat(wk_builder *b, const wk_node *n) {
+  enum { SELF, PART, DIM, START, STEP = 5 };
+  const wk_val *in = n->in;
+  bool is_slice = n->op == &wk_op_slice_scatter;
+  double start = 0, step = 1;
+  if (in[SELF]->type.dtype != WICK_FLOAT32 || in[PART]->type.dtype != WICK_FLOAT32) return WK_KEEP;
+  if (!wk_type_is_static(b->sym, &in[SELF]->type) || !wk_type_is_static(b->sym, &in[PART]->type)) return WK_KEEP;
+  if (!wk_is_none(in[START]) && !wk_known_number(b->graph, in[START], &start)) return WK_KEEP;
+  if ((is_slice && !wk_known_number(b->graph, in[STEP], &step)) || step != 1) return WK_KEEP;
+  int dim = wk_axis(b, wk_static_int(b, in[DIM]), in[SELF]->type.rank), count = 0;
+  wk_val parts[3], part = is_slice ? in[PART] : wk_unsqueeze(b, in[PART], dim);
+  if (wk_numel(NULL, &part->type) == 0) return WK_KEEP;
+  int64_t size = in[SELF]->type.size[dim], first = (int64_t)fmax(start < 0 ? start + (double)size : start, 0);
+  int64_t end = first + part->type.size[dim];
+  if (first > 0) parts[count++] = wk_slice(b, in[SELF], dim, 0, first);
+  parts[count++] = part;
+  if (end < size) parts[count++] = wk_slice(b, in[SELF], dim, end, size);
+  return WK_OP(b, cat, wk_list(b, parts, count), dim);
+}
+
+// x[:, picks], for constant picks of one dimension.
+static wk_val index_as_select(wk_builder *b, const wk_node *n) {
+  wk_val x = n->in[0], list = n->in[1], picks = list->count ? list->item[list->count - 1] : NULL;
+  int dim = list->count - 1;
+  for (int i = 0; i < dim; i++)
+    if (!wk_is_none(list->item[i])) return WK_KEEP;
+  if (!picks || !picks->constant || picks->type.dtype != WICK_INT64) return WK_KEEP;
+  if (x->type.dtype != WICK_FLOAT32 || !wk_type_is_static(b->sym, &x->type)) return WK_KEEP;
+  picks = wk_flatten(b, wk_where(b, WK_OP(b, lt, picks, 0), wk_add(b, picks, x->type.size[dim]), picks));
+  return wk_reshape(b, WK_OP(b, index_select, x, dim, picks), n->out[0]->type.size, n->out[0]->type.rank);
+}
+
 const wk_rule wk_tosa_rules[] = {
+    {"tosa: a write as a cat", &wk_op_slice_scatter, scatter_as_cat},
+    {"tosa: a write as a cat", &wk_op_select_scatter, scatter_as_cat},
+    {"tosa: index as index_select", &wk_op_index, index_as_select},
     {"tosa: exponent as a number", &wk_op_pow, exponent_as_number},
     {"tosa: mask as bools", &wk_op_attention, mask_as_bools},
     {"tosa: indices to int32", &wk_op_embedding, narrow_indices},

@@ -82,21 +82,25 @@ static tosa_view within(tosa_view x, double limit) {
   return tosa_with_number(TOSA_MINIMUM, tosa_with_number(TOSA_MAXIMUM, x, -limit), limit);
 }
 
+// A mask's numbers may be huge, and are cut down to what still hides a key. The scores keep their grid.
+static tosa_view add_mask(tosa_view scores, tosa_view mask) {
+  if (tosa_is_constant(mask)) {
+    mask = within(tosa_widen(mask, scores.scale), LARGEST_SCORE);
+  } else {
+    mask.scale = fmin(mask.scale, scores.scale * LARGEST_SCORE / TOSA_TABLE_SIZE);
+    mask = tosa_widen(mask, scores.scale);
+  }
+  return tosa_on_grid(tosa_add(scores, mask), scores.scale, 0);
+}
+
 static tosa_view scores_of(const tosa_call *c) {
   const wk_val *in = c->n->in;
   tosa_view query = tosa_as_int8(tosa_in(c, QUERY)), key = for_each_head(c, KEY);
   int rank = query.type.rank;
   tosa_view scores = tosa_matmul(query, tosa_swap(key, rank - 2, rank - 1));
   scores.scale *= wk_is_none(in[SCALE]) ? 1 / sqrt((double)query.type.size[rank - 1]) : tosa_real(in[SCALE]);
-  if (!wk_is_none(in[MASK]) && in[MASK]->type.dtype != WICK_BOOL) {
-    // A coarser grid, if the mask would not fit on that of the scores.
-    tosa_view mask = tosa_in(c, MASK);
-    if (!tosa_is_constant(mask))
-      scores = tosa_widen(scores, fmax(scores.scale, tosa_reach(mask) / LARGEST_SCORE));
-    scores = tosa_on_grid(tosa_add(scores, within(tosa_widen(mask, scores.scale), 2.0 * LARGEST_SCORE)),
-                          scores.scale, 0);
-  }
-  if (!wk_is_none(in[MASK]) && in[MASK]->type.dtype == WICK_BOOL) scores = hide(scores, tosa_in(c, MASK));
+  if (!wk_is_none(in[MASK]))
+    scores = (in[MASK]->type.dtype == WICK_BOOL ? hide : add_mask)(scores, tosa_in(c, MASK));
   return in[IS_CAUSAL]->i ? hide(scores, causal_mask(scores)) : scores;
 }
 

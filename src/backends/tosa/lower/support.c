@@ -3,6 +3,8 @@
 
 #include "backends/tosa/lower/layer.h"
 
+#define UNKNOWN_ADVICE " (write it with the operators that docs/arm.md lists, or leave it to the CPU)"
+
 enum { WEIGHT = 1 };
 enum { MOST_PARTS = 1024 }; // each part's dequantise checks the whole layer again
 
@@ -86,14 +88,14 @@ static wk_val indices_of(const tosa_recipe *recipe, const wk_node *n) {
 
 static wick_status check_node(const wk_graph *g, const wk_node *n, bool is_integer, wick_error *why) {
   checker c = {g, tosa_recipe_for(n), is_integer};
-  WK_REQUIRE_SUPPORT(why, c.recipe && (is_integer ? c.recipe->in_integers : c.recipe->in_float),
-                     "the backend does not know the operator %s in TOSA's %s profile (write it with those that "
-                     "docs/arm.md lists, or leave it to the CPU)",
-                     n->op->name, is_integer ? "integer" : "float");
+  WK_REQUIRE_SUPPORT(why, c.recipe, "the backend does not know the operator %s" UNKNOWN_ADVICE, n->op->name);
   wk_val indices = indices_of(c.recipe, n);
   for (int i = 0; i < n->in_count; i++)
     WK_TRY(n->in[i] == indices ? check_indices(g, indices, why) : check_operand(&c, n, n->in[i], why));
   WK_TRY(check_tensor(&c, n->out[0], "the result", why));
+  WK_REQUIRE_SUPPORT(why, is_integer ? c.recipe->in_integers : c.recipe->in_float,
+                     "the backend has %s only in the %s profile" UNKNOWN_ADVICE, n->op->name,
+                     is_integer ? "float" : "integer");
   return c.recipe->check ? c.recipe->check(g, n, is_integer, why) : WICK_OK;
 }
 
