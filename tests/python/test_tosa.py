@@ -203,7 +203,9 @@ def test_a_refusal_gives_the_value_the_limit_and_advice(tmp_path):
 
 def test_a_mask_that_is_an_input_joins_the_integer_partition(tmp_path):
     def model(x, hidden):
-        return F.scaled_dot_product_attention(x, x * 0.5, x, ~hidden & torch.ones(6, 6, dtype=torch.bool).tril())
+        return F.scaled_dot_product_attention(
+            x, x * 0.5, x, ~hidden & torch.ones(6, 6, dtype=torch.bool).tril()
+        )
 
     torch.manual_seed(0)
     inputs = torch.randn(1, 2, 6, 8), torch.tensor([False, True, False, False, True, False])

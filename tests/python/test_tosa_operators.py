@@ -142,7 +142,9 @@ def attention_cases():
         "a row that sees nothing": lambda x, y: attend(x, y, x, some),
         "hidden by -inf": lambda x, y: attend(x, y, x, ahead),
         "biased": lambda x, y: attend(x, y, x, slopes),
-        "hidden by a computed mask": lambda x, y: attend(x, y, x, torch.where(some_keys, y[..., :1].mT * 0, -1e9)),
+        "hidden by a computed mask": lambda x, y: attend(
+            x, y, x, torch.where(some_keys, y[..., :1].mT * 0, -1e9)
+        ),
         "shared heads": lambda x, y: attend(x, y[:, :2], x[:, 2:4], enable_gqa=True),
     }
 
@@ -159,7 +161,16 @@ def edge_cases():
         torch.expm1,
         torch.exp,
     ]
-    functions += [torch.floor, torch.round, torch.ceil, torch.trunc, torch.sign, torch.reciprocal, torch.isnan, torch.isinf]
+    functions += [
+        torch.floor,
+        torch.round,
+        torch.ceil,
+        torch.trunc,
+        torch.sign,
+        torch.reciprocal,
+        torch.isnan,
+        torch.isinf,
+    ]
     functions += [torch.relu, torch.sigmoid, torch.tanh, F.elu, F.hardsigmoid, F.leaky_relu, torch.logical_not]
     pairs = [
         torch.eq,
@@ -197,7 +208,9 @@ def edge_cases():
 
 
 def edge_inputs():
-    numbers = torch.tensor([0, -0.0, 1, -1, 0.5, -2.5, 7.5, 0.7, 1e-5, -0.015, 200, -200, INF, -INF, float("nan")])
+    numbers = torch.tensor(
+        [0, -0.0, 1, -1, 0.5, -2.5, 7.5, 0.7, 1e-5, -0.015, 200, -200, INF, -INF, float("nan")]
+    )
     return tuple(grid.contiguous() for grid in torch.meshgrid(numbers, numbers, indexing="ij"))
 
 

@@ -128,7 +128,8 @@ static wick_status check_power(const wk_graph *g, const wk_node *n, bool is_inte
   return WICK_OK;
 }
 
-tosa_view tosa_tabulate(const tosa_call *c) {
+// The node's own kernel works out the entries.
+static tosa_view table(const tosa_call *c) {
   tosa_view x = tosa_in(c, 0);
   float reals[TOSA_TABLE_SIZE];
   for (int i = 0; i < TOSA_TABLE_SIZE; i++) reals[i] = (float)(i + INT8_MIN - x.zero_point) * (float)x.scale;
@@ -144,29 +145,29 @@ tosa_view tosa_tabulate(const tosa_call *c) {
 }
 
 #define DIRECT(name, tosa) \
-  { &wk_op_##name, direct, tosa_tabulate, .detail = TOSA_##tosa }
+  { &wk_op_##name, direct, table, .detail = TOSA_##tosa }
 #define TABLE_ONLY(name) \
-  { &wk_op_##name, NULL, tosa_tabulate }
+  { &wk_op_##name, NULL, table }
 
 const tosa_recipe tosa_activation_recipes[] = {
-    {&wk_op_relu, clamp, tosa_tabulate},
-    {&wk_op_clamp, clamp, tosa_tabulate, check_clamp},
-    {&wk_op_hardtanh, clamp, tosa_tabulate, check_clamp},
-    {&wk_op_hardsigmoid, hardsigmoid, tosa_tabulate},
-    {&wk_op_hardswish, hardswish, tosa_tabulate},
-    {&wk_op_silu, silu, tosa_tabulate},
-    {&wk_op_gelu, gelu, tosa_tabulate},
-    {&wk_op_leaky_relu, leaky_relu, tosa_tabulate},
-    {&wk_op_elu, elu, tosa_tabulate},
-    {&wk_op_sqrt, sqrt_of, tosa_tabulate},
-    {&wk_op_expm1, exponential_less_one, tosa_tabulate},
-    {&wk_op_log1p, logarithm_of_one_plus, tosa_tabulate},
-    {&wk_op_log2, logarithm, tosa_tabulate, .detail = 2},
-    {&wk_op_log10, logarithm, tosa_tabulate, .detail = 10},
-    {&wk_op_trunc, truncated, tosa_tabulate},
-    {&wk_op_round, rounded, tosa_tabulate},
-    {&wk_op_sign, sign, tosa_tabulate},
-    {&wk_op_pow_scalar, power, tosa_tabulate, check_power},
+    {&wk_op_relu, clamp, table},
+    {&wk_op_clamp, clamp, table, check_clamp},
+    {&wk_op_hardtanh, clamp, table, check_clamp},
+    {&wk_op_hardsigmoid, hardsigmoid, table},
+    {&wk_op_hardswish, hardswish, table},
+    {&wk_op_silu, silu, table},
+    {&wk_op_gelu, gelu, table},
+    {&wk_op_leaky_relu, leaky_relu, table},
+    {&wk_op_elu, elu, table},
+    {&wk_op_sqrt, sqrt_of, table},
+    {&wk_op_expm1, exponential_less_one, table},
+    {&wk_op_log1p, logarithm_of_one_plus, table},
+    {&wk_op_log2, logarithm, table, .detail = 2},
+    {&wk_op_log10, logarithm, table, .detail = 10},
+    {&wk_op_trunc, truncated, table},
+    {&wk_op_round, rounded, table},
+    {&wk_op_sign, sign, table},
+    {&wk_op_pow_scalar, power, table, check_power},
     DIRECT(abs, ABS),
     DIRECT(ceil, CEIL),
     DIRECT(cos, COS),

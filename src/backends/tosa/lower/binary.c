@@ -140,7 +140,9 @@ static tosa_view integer_divide(const tosa_call *c) {
 static wick_status check_numbers(const wk_graph *g, const wk_node *n, bool is_integer, wick_error *why) {
   (void)g;
   int mask = n->op == &wk_op_where ? 0 : n->op == &wk_op_masked_fill ? 1 : -1;
-  WK_REQUIRE_SUPPORT(why, mask < 0 || n->in[mask]->type.dtype == WICK_BOOL, "the condition is %s; needs bool (call .bool() on it)", wk_dtype_name(n->in[mask]->type.dtype));
+  WK_REQUIRE_SUPPORT(why, mask < 0 || n->in[mask]->type.dtype == WICK_BOOL,
+                     "the condition is %s; needs bool (call .bool() on it)",
+                     wk_dtype_name(n->in[mask]->type.dtype));
   for (int i = 0; is_integer && i < n->in_count; i++)
     WK_REQUIRE_SUPPORT(why, i == mask || n->in[i]->kind != WK_TENSOR || n->in[i]->type.dtype != WICK_BOOL,
                        "an operand is bool; the integer profile needs quantised floats (use torch.where)");
@@ -152,12 +154,14 @@ static wick_status check_numbers(const wk_graph *g, const wk_node *n, bool is_in
 
 static wick_status check_logic(const wk_graph *g, const wk_node *n, bool is_integer, wick_error *why) {
   (void)g;
-  WK_REQUIRE_SUPPORT(why, !is_integer || tosa_is_free_of_floats(n),
-                     "an operand is float32; in the integer profile logic needs bools (pass the mask as an input)");
+  WK_REQUIRE_SUPPORT(
+      why, !is_integer || tosa_is_free_of_floats(n),
+      "an operand is float32; in the integer profile logic needs bools (pass the mask as an input)");
   return WICK_OK;
 }
 
-#define LOGIC(name, lowering, tosa) {&wk_op_##name, lowering, lowering, check_logic, TOSA_BOOLS, TOSA_##tosa}
+#define LOGIC(name, lowering, tosa) \
+  { &wk_op_##name, lowering, lowering, check_logic, TOSA_BOOLS, TOSA_##tosa }
 #define TERMS(name, tosa) \
   { &wk_op_##name, arithmetic, integer_terms, check_numbers, TOSA_BOOLS, TOSA_##tosa }
 #define COMPARISON(name, lowering, tosa) \

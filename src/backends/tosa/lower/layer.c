@@ -41,7 +41,10 @@ static const wk_node *sole_reader(const wk_node *n) {
 // The node before a quantise or clamp, if nothing else reads it.
 static const wk_node *sole_source(const wk_node *n) {
   const wk_node *source = n->in[0]->producer;
-  return source && source->region == n->region && source->out_count == 1 && n->in[0]->uses == 1 ? source : NULL;
+  return source && source->op != &wk_op_quantise && source->region == n->region && source->out_count == 1 &&
+                 n->in[0]->uses == 1
+             ? source
+             : NULL;
 }
 
 static bool ends_layer(const wk_graph *g, const wk_node *n) {

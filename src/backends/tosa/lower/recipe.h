@@ -73,8 +73,6 @@ tosa_view tosa_window_sums(tosa_view image, tosa_window window, const int64_t *o
 // As torch.matmul, for ranks of 2 and more. int8 gives int32, on the product of the scales.
 tosa_view tosa_matmul(tosa_view a, tosa_view b);
 tosa_view tosa_as_int8(tosa_view x); // puts a float constant on a grid of its own
-// A table for a function of one tensor, which the node's own kernel works out.
-tosa_view tosa_tabulate(const tosa_call *c);
 int64_t tosa_reduced_count(const wk_type *type, unsigned dims);
 tosa_view tosa_mean(tosa_view x, unsigned dims); // of floats
 // For int32 above 0: about unit / x, or unit / sqrt(x), within 0.4%. The first needs x of at least 128.

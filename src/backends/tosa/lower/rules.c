@@ -76,7 +76,8 @@ static wk_val scatter_as_cat(wk_builder *b, const wk_node *n) {
   bool is_slice = n->op == &wk_op_slice_scatter;
   double start = 0, step = 1;
   if (in[SELF]->type.dtype != WICK_FLOAT32 || in[PART]->type.dtype != WICK_FLOAT32) return WK_KEEP;
-  if (!wk_type_is_static(b->sym, &in[SELF]->type) || !wk_type_is_static(b->sym, &in[PART]->type)) return WK_KEEP;
+  if (!wk_type_is_static(b->sym, &in[SELF]->type) || !wk_type_is_static(b->sym, &in[PART]->type))
+    return WK_KEEP;
   if (!wk_is_none(in[START]) && !wk_known_number(b->graph, in[START], &start)) return WK_KEEP;
   if ((is_slice && !wk_known_number(b->graph, in[STEP], &step)) || step != 1) return WK_KEEP;
   int dim = wk_axis(b, wk_static_int(b, in[DIM]), in[SELF]->type.rank), count = 0;

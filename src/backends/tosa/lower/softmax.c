@@ -22,7 +22,7 @@ static tosa_view float_softmax(const tosa_call *c) {
 static tosa_view exponential_byte(tosa_view index, double step, int largest, int low) {
   int8_t entries[TOSA_TABLE_SIZE];
   for (int i = 0; i < TOSA_TABLE_SIZE; i++) {
-    unsigned power = (unsigned)nearbyint(largest * (float)exp((i - UINT8_MAX) * step));
+    unsigned power = (unsigned)nearbyintf((float)largest * (float)exp((i - UINT8_MAX) * step));
     entries[i] = (int8_t)((int)(power >> low & UINT8_MAX) + INT8_MIN);
   }
   return tosa_on_grid(tosa_table(index, entries), 1, INT8_MIN);

@@ -116,7 +116,7 @@ static wick_status run_model(const call *c) {
 static wick_status read_tensor(const call *c, size_t port, const wk_type *type, wk_tensor *tensor) {
   wick_error *err = c->context->error;
   wk_mapping bytes;
-  wk_npy array;
+  wk_npy array = {0};
   wick_status status = wk_map_file(path_to(c, file_of(port).text).text, &bytes, err);
   if (status == WICK_OK) {
     status = wk_npy_decode(bytes.data, bytes.bytes, &array, err);
