@@ -21,13 +21,14 @@ USES: dict[str, set[str]] = {
     "emit": {"graph", "plan"},
     "payload": {"base"},
     "run": {"payload", "host"},
-    "lower": {"payload", "passes", "emit", "host"},
+    "lower": {"payload", "import", "emit"},
     "compiler": {"import", "partition", "run", "lower"},
     "inspect": {"compiler"},
     "llm": {"host", "graph"},
     "cli": {"inspect", "llm"},
 }
 BACKEND_ROOMS = {"payload", "run", "lower"}
+BUILDS_ON = {("ethos_u", "tosa")}
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"]+)"', re.MULTILINE)
 
 
@@ -45,8 +46,10 @@ def reach(room: str) -> set[str]:
 
 def may_include(path: str, header: str) -> bool:
     room, used = room_of(path), room_of(header)
-    if {room, used} <= BACKEND_ROOMS and path.split("/")[1] != header.split("/")[1]:
-        return False
+    if {room, used} <= BACKEND_ROOMS:
+        own, other = path.split("/")[1], header.split("/")[1]
+        if own != other and (own, other) not in BUILDS_ON:
+            return False
     return used in reach(room) and ".." not in header
 
 

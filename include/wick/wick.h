@@ -235,6 +235,12 @@ typedef struct wick_compile_options {
   // For more samples than fit in memory: sets each of the method's inputs, which must last until the next call.
   wick_status (*load_sample)(void *user, size_t index, const wick_method *method, wick_value *inputs,
                              wick_error *error);
+  bool int8_io; // a quantised method takes and gives its integers; methods such as input0_scale give the grids
+  // For an Ethos-U.
+  const char *memory_mode; // as Vela names it; NULL: ExecuTorch's default for the NPU
+  int64_t sram_bytes; // the most that one delegate may use; 0: no limit
+  const char *const *vela_flags; // passed on after Wick's own
+  size_t vela_flag_count;
   void (*on_note)(void *user, const char *text); // something that the user should know
   void (*on_progress)(void *user, const char *stage, double fraction);
   void *user;

@@ -82,13 +82,15 @@ enum {
   WK_STEP_GRIDS, // [f32]: for each result, the scale (or 0) and zero point by which its integers equal that
   WK_STEP_SHAPE, // [i64]: for a kernel's lone integer result: 1 if it has dimension 1 of that last, else 0;
                  // then that one's sizes, -1 for any that varies
+  WK_STEP_CYCLES, // u64: an estimate, in a step of a delegate that has a clock
+  WK_STEP_CLOCK_HZ, // f64: of such a delegate call's device
 };
 enum {
   WK_REFUSAL_NODE, // string
   WK_REFUSAL_OP, // string
   WK_REFUSAL_ORIGIN, // u32: index into the trail's origins
   WK_REFUSAL_BACKEND, // string
-  WK_REFUSAL_REASON, // string; advice, if any, ends it in the form " (try ...)"
+  WK_REFUSAL_REASON, // string; advice, if any, ends it, in brackets
 };
 enum {
   WK_LOOSE_NAME, // string

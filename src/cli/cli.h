@@ -43,7 +43,7 @@ typedef struct {
 
   wick_compile_options compile;
   WK_VEC(wick_bound) bounds;
-  wk_words custom_ops, keep_float;
+  wk_words custom_ops, keep_float, vela_flags;
   const char *calibrate;
   struct wk_samples *samples;
 

@@ -126,6 +126,11 @@ const wk_flag wk_target_flags[] = {
     {"bound", "INPUT:DIM=MAX", "the largest size of one dimension of an input", take_bound},
     {"custom-op", "SCHEMA", "an operator whose kernel the application registers", take_another,
      WK_INTO(custom_ops)},
+    {"memory-mode", "MODE", "an Ethos-U's: Sram_Only, Shared_Sram or Dedicated_Sram", wk_take_text,
+     WK_INTO(compile.memory_mode)},
+    {"sram", "BYTES", "the most SRAM that an Ethos-U may use", wk_take_count, WK_INTO(compile.sram_bytes)},
+    {"vela-flag", "FLAG", "pass this on to Vela, such as --system-config=NAME", take_another,
+     WK_INTO(vela_flags)},
     {0},
 };
 
@@ -138,6 +143,8 @@ const wk_flag wk_quantise_flags[] = {
      WK_INTO(keep_float)},
     {"min-sqnr", "DB", "keep the worst layers in float until every output is this good", wk_take_amount,
      WK_INTO(compile.min_sqnr_db)},
+    {"int8-io", NULL, "take and give int8, with no conversion at either end", wk_take_switch,
+     WK_INTO(compile.int8_io)},
     {0},
 };
 

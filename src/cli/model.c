@@ -45,6 +45,8 @@ wick_compile_options wk_options_for_compile(wk_cli *cli, const wick_method_sourc
   options.method_count = method_count;
   options.keep_float = cli->keep_float.at;
   options.keep_float_count = cli->keep_float.count;
+  options.vela_flags = cli->vela_flags.at;
+  options.vela_flag_count = cli->vela_flags.count;
   if (cli->calibrate) wk_find_samples(cli, &options);
   options.on_note = wk_print_note;
   options.on_progress = isatty(STDERR_FILENO) ? print_progress : NULL;

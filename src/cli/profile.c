@@ -17,13 +17,23 @@ static void save_events(wk_cli *cli, const char *path, const wk_profile *profile
     wk_print_note(NULL, wk_printf(cli->job, "%s has only the run's first %d events", path, WK_MAX_EVENTS));
 }
 
+static wk_profile estimate(wk_cli *cli, const wk_trail *trail) {
+  if (cli->trace || cli->etdump)
+    wk_misuse(cli, "--trace and --etdump need a run, and an NPU's profile is an estimate");
+  return wk_estimate_profile(cli->job, trail);
+}
+
+static wk_profile measure(wk_cli *cli, const wick_program *program, const wk_trail *trail) {
+  wk_invocation invocation = wk_read_inputs(cli, wk_open_method(cli, program), 1, cli->words.count);
+  return wk_measure_profile(cli->job, trail, &invocation, cli->seconds);
+}
+
 static void profile(wk_cli *cli) {
   wk_job *job = cli->job;
   const wick_program *program = wk_open_model(cli, cli->words.at[0], NULL);
-  wk_invocation invocation = wk_read_inputs(cli, wk_open_method(cli, program), 1, cli->words.count);
   const wk_records *records = wk_read_records(job, program);
   const wk_trail *trail = wk_trail_named(records, cli->method);
-  wk_profile measured = wk_measure_profile(job, trail, &invocation, cli->seconds);
+  wk_profile measured = wk_has_estimates(trail) ? estimate(cli, trail) : measure(cli, program, trail);
   wk_report report = wk_report_profile(job, &measured);
   save_events(cli, cli->trace, &measured, wk_write_trace);
   save_events(cli, cli->etdump, &measured, wk_write_etdump);

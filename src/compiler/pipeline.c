@@ -3,6 +3,7 @@
 #include "compiler/bounds.h"
 #include "compiler/delegation.h"
 #include "compiler/output.h"
+#include "compiler/port_grids.h"
 #include "compiler/quantising.h"
 #include "passes/channels_last.h"
 #include "passes/complex.h"
@@ -95,6 +96,7 @@ void wk_compile(const wk_imports *imports, const wk_sink *program, const wk_sink
   wk_job *job = imports->job;
   const wick_compile_options *options = imports->options;
   wk_target target = wk_find_target(job, options->target);
+  wk_check_target_options(job, &target, options);
   wk_check_quantising(job, options);
   stage_log log = {options, 0};
 
@@ -106,6 +108,7 @@ void wk_compile(const wk_imports *imports, const wk_sink *program, const wk_sink
     simplify(graphs[i], &target, &log);
   }
   if (options->quantize) quantise(graphs, count, &target, &log);
+  if (options->int8_io) graphs = wk_with_integer_ports(graphs, &count);
   lower_and_emit(graphs, count, &target, &log, program, weights);
 }
 

@@ -23,6 +23,8 @@ typedef struct {
   wk_links links;
   const wk_node *const *nodes; // that may have made its results
   size_t node_count;
+  uint64_t cycles;
+  double clock_hz;
 } step;
 
 static wk_ref put_origin(wk_flat_writer *w, const wk_origin *origin, bool strip) {
@@ -114,7 +116,9 @@ static wk_ref put_step(trail_writer *t, const step *s) {
       WK_VECTOR_FIELD(WK_STEP_RESULTS, results, 2 * s->result_count), WK_REF_FIELD(WK_STEP_STEPS, s->steps),
       WK_VECTOR_FIELD(WK_STEP_READS, s->links.reads.at, s->links.reads.count),
       WK_SCALAR_FIELD(WK_STEP_RESULT_BYTES, uint64_t, s->links.result_bytes),
-      WK_REF_FIELD(WK_STEP_GRIDS, grid_list), WK_REF_FIELD(WK_STEP_SHAPE, shape));
+      WK_REF_FIELD(WK_STEP_SHAPE, shape), WK_REF_FIELD(WK_STEP_GRIDS, grid_list),
+      WK_SCALAR_FIELD(WK_STEP_CYCLES, uint64_t, s->cycles),
+      WK_SCALAR_FIELD(WK_STEP_CLOCK_HZ, double, s->clock_hz));
 }
 
 static wk_ref put_delegate_call(trail_writer *t, const wk_node *node) {
@@ -131,7 +135,8 @@ static wk_ref put_delegate_call(trail_writer *t, const wk_node *node) {
               from->results,
               from->result_count,
               .nodes = from->nodes,
-              .node_count = from->node_count};
+              .node_count = from->node_count,
+              .cycles = from->estimated_cycles};
     add_origins_of_step(t, &s, from);
     s.links = wk_link_step(&t->flow, from->nodes, from->node_count, from->results, from->result_count);
     steps[i] = put_step(t, &s);
@@ -141,7 +146,8 @@ static wk_ref put_delegate_call(trail_writer *t, const wk_node *node) {
                NULL,
                lowering,
                node->out,
-               (size_t)node->out_count};
+               (size_t)node->out_count,
+               .clock_hz = delegate->clock_hz};
   for (size_t i = 0; i < delegate->steps.count; i++) add_origins_of_step(t, &call, &delegate->steps.at[i]);
   add_origins(t, &call, node->origins, node->origin_count);
   call.steps = wk_put_refs(t->w, steps, delegate->steps.count);

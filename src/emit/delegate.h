@@ -27,6 +27,7 @@ typedef struct {
   size_t node_count;
   const wk_val *results; // the values that the run side passes to step_result, by index
   size_t result_count;
+  uint64_t estimated_cycles; // see clock_hz
 } wk_step;
 
 // An output that the delegate makes by changing an input of its type in place. The emitter sees that it starts
@@ -49,6 +50,7 @@ struct wk_delegate {
   size_t payload_bytes;
   size_t scratch_bytes; // at the planned sizes
   WK_VEC(wk_step) steps; // together they name every node of the partition
+  double clock_hz; // unless 0, the steps have estimates, for a device with this clock
   wk_update *updates; // one for each output, or NULL if none is in place
 };
 

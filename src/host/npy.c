@@ -26,6 +26,8 @@ typedef struct {
   wk_type type;
 } header;
 
+static bool is_text(const header *h) { return h->code[0] == 'U' || h->code[0] == 'S'; }
+
 bool wk_is_npy(const void *file, size_t bytes) {
   return bytes >= MAGIC_BYTES && memcmp(file, magic, MAGIC_BYTES) == 0;
 }
@@ -49,8 +51,8 @@ static wick_status parse_descr(const char *at, header *h, wick_error *err) {
   h->big_endian = *++at == '>';
   if (*at && strchr("<>|=", *at)) at++;
   wk_format(h->code, sizeof h->code, "%.*s", (int)strcspn(at, "'\""), at);
-  if (h->code[0] == 'U') {
-    h->type.dtype = WICK_UINT32;
+  if (is_text(h)) {
+    h->type.dtype = h->code[0] == 'U' ? WICK_UINT32 : WICK_UINT8;
     return WICK_OK;
   }
   for (size_t i = 0; i < WK_COUNT(dtypes); i++) {
@@ -102,7 +104,7 @@ static wick_status parse_header(const uint8_t *file, size_t bytes, header *h, si
   h->fortran_order = strncmp(order, "True", 4) == 0;
   WK_REQUIRE_FILE(err, h->fortran_order || strncmp(order, "False", 5) == 0, "its header has no order");
   WK_TRY(parse_shape(value_of(dict, "shape"), &h->type, err));
-  if (h->code[0] != 'U') return WICK_OK;
+  if (!is_text(h)) return WICK_OK;
   WK_REQUIRE(err, h->type.rank == 0, "it holds strings; save an array of numbers");
   const char *characters = h->code + 1;
   return append_size(&characters, &h->type, err);
@@ -138,6 +140,7 @@ static wick_status normalise(const header *h, void *data, size_t bytes, wick_err
   size_t element = wk_dtype_size(h->type.dtype), count = bytes / element;
   if (h->big_endian) swap_bytes(data, bytes, wk_is_complex(h->type.dtype) ? element / 2 : element);
   if (h->code[0] == 'U') utf32_to_utf8(data, count);
+  if (h->code[0] == 'S') ((char *)data)[count] = '\0';
   if (h->type.dtype == WICK_BOOL)
     for (uint8_t *at = data; at < (uint8_t *)data + count; at++) *at = *at != 0;
   if (strcmp(h->code, "u8") == 0)
@@ -161,7 +164,7 @@ wick_status wk_npy_decode(const void *file, size_t bytes, wk_npy *array, wick_er
     free(data);
     return status;
   }
-  *array = (wk_npy){.tensor = wk_dense(&h.type, data), .is_text = h.code[0] == 'U'};
+  *array = (wk_npy){.tensor = wk_dense(&h.type, data), .is_text = is_text(&h)};
   if (h.fortran_order && needed > 0)
     for (int d = 0; d < h.type.rank; d++)
       array->tensor.stride[d] = d ? array->tensor.stride[d - 1] * h.type.size[d - 1] : 1;

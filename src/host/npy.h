@@ -5,7 +5,7 @@
 
 typedef struct {
   wk_tensor tensor; // in this machine's byte order; free(tensor.data) when done
-  bool is_text; // a 0-d string array: `tensor.data` is its UTF-8 text, and `tensor` says nothing else
+  bool is_text; // a 0-d string array: `tensor.data` is its text, in UTF-8 or as the bytes that `tensor` counts
 } wk_npy;
 
 bool wk_is_npy(const void *file, size_t bytes);

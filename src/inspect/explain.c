@@ -3,12 +3,15 @@
 #include "inspect/inspect.h"
 #include "inspect/table.h"
 
-// A reason ends in " (try ...)" where the backend has advice.
+// A reason ends in brackets where the backend has advice.
 static const char *advice_in(wk_job *job, const char *reason) {
-  const char *start = strstr(reason, " (try "), *end = reason + strlen(reason);
-  if (!start || end[-1] != ')') return "";
-  start += strlen(" (");
-  return wk_duplicate(job, start, (size_t)(end - 1 - start));
+  size_t length = strlen(reason), at = length;
+  for (int depth = 0; at > 1 && (depth > 0 || at == length); at--) {
+    depth += (reason[at - 1] == ')') - (reason[at - 1] == '(');
+    if (depth == 0 && at < length && reason[at - 2] == ' ')
+      return wk_duplicate(job, reason + at, length - 1 - at);
+  }
+  return "";
 }
 
 static void add_known(wk_report row, const char *key, const char *text) {
@@ -58,6 +61,7 @@ wk_report wk_explain(const wk_records *records, const char *method) {
     for (size_t i = 0; i < loose.count; i++) add_constant(constants, trail, wk_table_at(loose, i));
   }
   wk_add_int(report, "delegated", delegated);
+  wk_add_causes(report);
   wk_check_records(records);
   return report;
 }
@@ -68,6 +72,11 @@ static void print_rows(wk_report rows, const wk_column *columns, FILE *out) {
   for (size_t i = 0; i < wk_item_count(rows); i++)
     only_forward &= strcmp(wk_text_of(wk_item(rows, i), "method"), "forward") == 0;
   wk_print_table(rows, columns + only_forward, SIZE_MAX, out);
+}
+
+// There one cause fills many rows, since each layer brings its conversions.
+static bool is_for_arm(const char *target) {
+  return strstr(target, "tosa") || strstr(target, "ethos-u") || strstr(target, "cortex-m");
 }
 
 void wk_print_explanation(wk_report explanation, FILE *out) {
@@ -91,7 +100,10 @@ void wk_print_explanation(wk_report explanation, FILE *out) {
             "The target %s took %zu operator%s. These it refused; what no backend takes runs on its reference "
             "kernel:\n",
             target, delegated, wk_plural(delegated));
-    print_rows(rejected, refusals, out);
+    if (is_for_arm(target))
+      wk_print_causes(explanation, out);
+    else
+      print_rows(rejected, refusals, out);
   } else if (delegated) {
     fprintf(out, "Nothing was refused: the target %s took all %zu operator%s.\n", target, delegated,
             wk_plural(delegated));

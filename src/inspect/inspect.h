@@ -27,6 +27,9 @@ void wk_add_memory(wk_report method, const wk_trail *trail);
 
 wk_report wk_explain(const wk_records *records, const char *method);
 void wk_print_explanation(wk_report explanation, FILE *out);
+// Their parts: the refusals, grouped by cause.
+void wk_add_causes(wk_report explanation);
+void wk_print_causes(wk_report explanation, FILE *out);
 
 // ---- Where the time goes ----
 
@@ -38,6 +41,7 @@ typedef struct {
 typedef struct {
   double ms; // its own: a delegate call's leaves out its steps
   uint64_t calls, flops, bytes;
+  uint64_t cycles; // of an estimate
 } wk_cost;
 
 // One warm run of typical length.
@@ -47,11 +51,14 @@ typedef struct {
   WK_VEC(wk_event) events; // in the order that they ended; the first WK_MAX_EVENTS only
   double ms;
   double plain_ms; // the median with no tracer
+  bool is_estimate; // of an NPU's steps alone, with no events
 } wk_profile;
 enum { WK_MAX_EVENTS = 1 << 18 };
 
 wk_profile wk_measure_profile(wk_job *job, const wk_trail *trail, const wk_invocation *invocation,
                               double seconds);
+bool wk_has_estimates(const wk_trail *trail);
+wk_profile wk_estimate_profile(wk_job *job, const wk_trail *trail);
 wk_report wk_report_profile(wk_job *job, const wk_profile *profile);
 void wk_print_profile(wk_report profile, size_t top, FILE *out);
 void wk_write_trace(wk_job *job, const wk_profile *profile, FILE *out); // Chrome's format, which Perfetto opens

@@ -29,11 +29,13 @@ static void add_to_group(wk_job *job, groups *all, const char *name, size_t leng
   sum->calls += cost->calls;
   sum->flops += cost->flops;
   sum->bytes += cost->bytes;
+  sum->cycles += cost->cycles;
 }
 
-static void add_cost(wk_report entry, const wk_cost *cost, double total_ms) {
+static void add_cost(wk_report entry, const wk_cost *cost, const wk_profile *whole) {
+  if (whole->is_estimate) wk_add_int(entry, "cycles", (int64_t)cost->cycles);
   wk_add_real(entry, "ms", cost->ms);
-  wk_add_real(entry, "share", cost->ms / total_ms);
+  wk_add_real(entry, "share", cost->ms / whole->ms);
   wk_add_int(entry, "calls", (int64_t)cost->calls);
   wk_add_int(entry, "flops", (int64_t)cost->flops);
   wk_add_real(entry, "gflop_s", cost->flops ? (double)cost->flops / cost->ms / 1e6 : NAN);
@@ -42,12 +44,12 @@ static void add_cost(wk_report entry, const wk_cost *cost, double total_ms) {
 }
 
 static wk_report add_groups(wk_report report, const char *list, const char *key, const groups *all,
-                            double total_ms) {
+                            const wk_profile *whole) {
   wk_report entries = wk_add_array(report, list);
   for (size_t i = 0; i < all->in_order.count; i++) {
     wk_report entry = wk_add_object(entries, NULL);
     wk_add_text(entry, key, all->in_order.at[i]->name);
-    add_cost(entry, &all->in_order.at[i]->cost, total_ms);
+    add_cost(entry, &all->in_order.at[i]->cost, whole);
   }
   return entries;
 }
@@ -68,42 +70,60 @@ wk_report wk_report_profile(wk_job *job, const wk_profile *profile) {
   wk_report report = wk_report_new(job);
   wk_add_text(report, "method", trail->name);
   wk_add_real(report, "total_ms", profile->ms);
-  wk_add_real(report, "plain_ms", profile->plain_ms);
-  wk_report by_line = add_groups(report, "lines", "source", &lines, profile->ms);
+  wk_add_real(report, "plain_ms", profile->is_estimate ? NAN : profile->plain_ms);
+  wk_add_bool(report, "estimated", profile->is_estimate);
+  wk_report by_line = add_groups(report, "lines", "source", &lines, profile);
   for (size_t i = 0; i < lines.in_order.count; i++)
     wk_add_text(wk_item(by_line, i), "text", lines.in_order.at[i]->first->main->text);
   wk_sort_falling(by_line, "ms");
-  wk_sort_falling(add_groups(report, "modules", "module", &modules, profile->ms), "ms");
+  wk_sort_falling(add_groups(report, "modules", "module", &modules, profile), "ms");
   wk_report steps = wk_add_array(report, "steps");
   for (size_t i = 0; i < trail->rows.count; i++) {
     if (profile->costs[i].calls == 0) continue;
     wk_report step = wk_add_object(steps, NULL);
     wk_add_row(step, &trail->rows.at[i]);
-    add_cost(step, &profile->costs[i], profile->ms);
+    add_cost(step, &profile->costs[i], profile);
   }
   wk_sort_falling(steps, "ms");
   return report;
 }
 
-#define COST_COLUMNS                                                                          \
-  {"ms", "ms", WK_AS_MS}, {"share", "share", WK_AS_PERCENT}, {"calls", "calls", WK_AS_COUNT}, \
-      {"GFLOP/s", "gflop_s", WK_AS_TENTHS}, {                                                 \
-    "bytes", "bytes", WK_AS_BYTES                                                             \
-  }
+// The columns of the costs, and then those that say whose they are.
+static void print_costs(wk_report profile, const char *list, const wk_column *names, size_t top, FILE *out) {
+  static const wk_column measured[] = {{"ms", "ms", WK_AS_MS},          {"share", "share", WK_AS_PERCENT},
+                                       {"calls", "calls", WK_AS_COUNT}, {"GFLOP/s", "gflop_s", WK_AS_TENTHS},
+                                       {"bytes", "bytes", WK_AS_BYTES}, {0}};
+  static const wk_column estimated[] = {{"est. cycles", "cycles", WK_AS_COUNT},
+                                        {"est. ms", "ms", WK_AS_MS},
+                                        {"share", "share", WK_AS_PERCENT},
+                                        {0}};
+  WK_VEC(wk_column) columns = {0};
+  for (const wk_column *c = wk_int_of(profile, "estimated") ? estimated : measured; c->key; c++)
+    WK_PUSH(profile.job, columns, *c);
+  do WK_PUSH(profile.job, columns, *names);
+  while ((names++)->key);
+  wk_print_table(wk_member(profile, list), columns.at, top, out);
+}
 
 void wk_print_profile(wk_report profile, size_t top, FILE *out) {
-  static const wk_column lines[] = {COST_COLUMNS, {"source", "source", WK_AS_SOURCE}, {"text", "text"}, {0}};
-  static const wk_column modules[] = {COST_COLUMNS, {"module", "module"}, {0}};
+  static const wk_column lines[] = {{"source", "source", WK_AS_SOURCE}, {"text", "text"}, {0}};
+  static const wk_column modules[] = {{"module", "module"}, {0}};
   static const wk_column steps[] = {
-      COST_COLUMNS, {"id", "id"}, {"op", "op"}, {"module", "module"}, {"source", "source", WK_AS_SOURCE}, {0}};
-  fprintf(out, "One warm run of %s took %.3f ms; untraced, the median is %.3f ms.\n\nBy source line\n",
-          wk_cell(profile, "method", WK_AS_TEXT), wk_real_of(profile, "total_ms"),
-          wk_real_of(profile, "plain_ms"));
-  wk_print_table(wk_member(profile, "lines"), lines, top, out);
+      {"id", "id"}, {"op", "op"}, {"module", "module"}, {"source", "source", WK_AS_SOURCE}, {0}};
+  const char *method = wk_cell(profile, "method", WK_AS_TEXT);
+  if (wk_int_of(profile, "estimated"))
+    fprintf(out,
+            "Nothing was run. Vela estimates %.3f ms for the NPU's part of %s; the CPU's part is left out.\n",
+            wk_real_of(profile, "total_ms"), method);
+  else
+    fprintf(out, "One warm run of %s took %.3f ms; untraced, the median is %.3f ms.\n", method,
+            wk_real_of(profile, "total_ms"), wk_real_of(profile, "plain_ms"));
+  fputs("\nBy source line\n", out);
+  print_costs(profile, "lines", lines, top, out);
   if (wk_item_count(wk_member(profile, "modules"))) {
     fputs("\nBy module, with the modules inside it\n", out);
-    wk_print_table(wk_member(profile, "modules"), modules, top, out);
+    print_costs(profile, "modules", modules, top, out);
   }
   fputs("\nBy step\n", out);
-  wk_print_table(wk_member(profile, "steps"), steps, top, out);
+  print_costs(profile, "steps", steps, top, out);
 }

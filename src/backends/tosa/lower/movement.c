@@ -87,11 +87,15 @@ static tosa_view constant_pad(const tosa_call *c) {
   return tosa_pad(x, before, after, c->is_integer ? tosa_steps_on(c->grid, value) : value);
 }
 
+// An Ethos-U55 cannot reverse the innermost axis, so the dimension is made the middle one of three.
 static tosa_view reverse(tosa_view x, int dim) {
   if (x.type.rank == 0 || x.type.size[dim] == 1) return x;
-  tosa_tensor *in = tosa_arrange(x, x.order);
-  x.tensor = TOSA_WITH(x.w, TOSA_OPERATOR(x.w, TOSA_REVERSE, &in->type, in),
-                       TOSA_NUMBER_FIELD(tosa_axis(x.order, dim)));
+  tosa_view placed = tosa_row_major(x.w, x.tensor, &x.type);
+  int64_t before = 1, size = x.type.size[dim];
+  for (int i = 0; x.order.at[i] != dim; i++) before *= x.type.size[x.order.at[i]];
+  tosa_tensor *in =
+      tosa_arrange(TOSA_RESHAPED(placed, before, size, tosa_count(x) / before / size), TOSA_ROW_MAJOR);
+  x.tensor = TOSA_WITH(x.w, TOSA_OPERATOR(x.w, TOSA_REVERSE, &in->type, in), TOSA_NUMBER_FIELD(1));
   return x;
 }
 
