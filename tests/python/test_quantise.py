@@ -176,9 +176,9 @@ def test_dynamic_needs_no_samples_and_says_that_it_measured_nothing(text):
 
 
 def test_a_rare_extreme_is_clipped(tmp_path):
-    x = torch.randn(4096, 64)
+    x = torch.randn(4096, 512)
     x[0, 0] = 30
-    case = Case(nn.Linear(64, 4), [(x,)], tmp_path)
+    case = Case(nn.Linear(512, 4), [(x,)], tmp_path)
     scale = float(re.search(r"::quantize_per_tensor\(%?\w+, ([^,]+),", case.graph())[1])
     assert 0.6 < 255 * scale / float(x.max() - x.min()) < 0.8
 
@@ -192,6 +192,16 @@ def test_the_bias_makes_up_for_rounded_weights(tmp_path):
     case = Case(model, [(x,)], tmp_path)
     case.compile()
     assert case.decibels() > 45  # 16 without
+
+
+def test_the_errors_of_a_filters_taps_cancel(tmp_path):
+    """Each small tap is 0.4 of a step, and the image is smooth with a mean of 0."""
+    model = nn.Conv2d(1, 1, 5, bias=False)
+    with torch.no_grad():
+        model.weight.fill_(0.4 / 127)[0, 0, 2, 2] = 1
+    case = Case(model, [(torch.linspace(-1, 1, 4096).view(1, 1, 64, 64),)], tmp_path)
+    case.compile()
+    assert case.decibels() > 40  # 23 if they all round down
 
 
 def test_a_sample_can_be_an_image(tmp_path):

@@ -4,6 +4,9 @@
 
 enum { HALF = WK_HISTOGRAM_BINS / 2, STEPS = INT8_MAX - INT8_MIN, CANDIDATES = 256, SEARCH_ROUNDS = 3 };
 static const float LARGEST = 1e30f; // beyond it lies finfo.min, with which models mask
+// Clipping always errs one way, so later sums do not average it out as they do rounding; and new inputs reach
+// further than the samples.
+static const double CLIPPING_WEIGHT = 8;
 static const float LEAST_REACH = 0x1p-60f;
 
 static void widen(wk_observation *o, float magnitude) {
@@ -87,7 +90,7 @@ static void sum_tail(tail *t, const wk_observation *o, bool negative) {
 static double error_of(const tail *t, double limit, double step) {
   int first = (int)(limit / t->bin_width + 0.5);
   double clipping = t->squares[first] - 2 * limit * t->sum[first] + limit * limit * t->count[first];
-  return clipping + t->count[0] * step * step / 12;
+  return CLIPPING_WEIGHT * clipping + t->count[0] * step * step / 12;
 }
 
 // The best limit for one side while the other's stays. Between the two lie at least a few of the old steps.

@@ -63,6 +63,34 @@ static void give_back_channels(wk_job *job, const channels *w) {
   wk_give_back(job, w->scales);
 }
 
+// A filter's taps see neighbouring inputs, which are alike, so their errors add up. This rounds those that were
+// closest calls the other way, until the sum is within half a step.
+static void balance_taps(const float *values, float scale, int8_t *integers, int64_t taps) {
+  float sum = 0;
+  for (int64_t i = 0; i < taps; i++) sum += values[i] / scale - (float)integers[i];
+  int sign = sum > 0 ? 1 : -1;
+  for (int64_t moves = (int64_t)rintf(fabsf(sum)); moves > 0; moves--) {
+    int64_t closest = -1;
+    float most = 0;
+    for (int64_t i = 0; i < taps; i++) {
+      float error = (float)sign * (values[i] / scale - (float)integers[i]);
+      if (error <= most || sign * integers[i] == INT8_MAX) continue;
+      most = error;
+      closest = i;
+    }
+    if (closest >= 0) integers[closest] = (int8_t)(integers[closest] + sign);
+  }
+}
+
+// A transposed convolution's taps go to different outputs. The search is too slow for a vast filter.
+static void balance_filters(const channels *w, int8_t *integers) {
+  enum { MOST_TAPS = 1024 };
+  int64_t taps = w->inner / w->weight->type.size[1];
+  if (w->axis != 0 || taps == 1 || taps > MOST_TAPS) return;
+  for (int64_t at = 0; at < w->channels * w->inner; at += taps)
+    balance_taps(w->values + at, w->scales[at / w->inner], integers + at, taps);
+}
+
 typedef struct {
   wk_tensor integers, scales;
 } rounded_weight;
@@ -82,6 +110,7 @@ static const rounded_weight *rounded(wk_job *job, const wk_quantisation *q, cons
     for (int64_t i = row * w->inner; i < (row + 1) * w->inner; i++)
       integers[i] = (int8_t)rintf(w->values[i] / scale);
   }
+  balance_filters(w, integers);
   rounded_weight made = {wk_dense(&type, integers), wk_dense(&(wk_type){WICK_FLOAT32, 1, {w->channels}},
                                                              wk_duplicate(job, w->scales, scale_bytes))};
   return *slot = wk_duplicate(job, &made, sizeof made);
