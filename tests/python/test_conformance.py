@@ -21,8 +21,12 @@ from harness import (
 )
 from torch import nn
 from torch.export import Dim
+from tosa_harness import calibration_flags
 
-BACKENDS = sorted(folder.name for folder in (ROOT / "src/backends").iterdir() if (folder / "run").exists())
+FOLDERS = {folder.name for folder in (ROOT / "src/backends").iterdir() if (folder / "run").exists()}
+# An NPU takes only fixed sizes in int8, and no host can run it.
+NPUS = {"ethos_u": ["ethos-u55-128", "ethos-u85-256"]}
+BACKENDS = sorted(FOLDERS - NPUS.keys())
 
 
 class Net(nn.Module):
@@ -90,7 +94,7 @@ def test_it_gives_pytorchs_results(case, program, tmp_path):
     assert_calls_match(run(program, calls, tmp_path), wants)
 
 
-def test_it_accounts_for_every_node(case, program, backend):
+def assert_accounts_for_every_node(program, backend):
     explanation = wick_json("explain", program)
     assert explanation["delegated"] > 0
     assert all(row["reason"] != "the backend gave no reason" for row in explanation["rejected"])
@@ -101,6 +105,20 @@ def test_it_accounts_for_every_node(case, program, backend):
             steps = method["instructions"][at + 1 : at + 1 + call["steps"]]
             assert {handle for step in steps for handle in step["handles"]} == set(call["handles"])
             assert all(backend in step["trace"][-1] for step in steps)
+
+
+def test_it_accounts_for_every_node(program, backend):
+    assert_accounts_for_every_node(program, backend)
+
+
+@pytest.mark.parametrize("case", ["static"], indirect=True)
+@pytest.mark.parametrize("npu", [npu for npus in NPUS.values() for npu in npus])
+def test_an_npu_accounts_for_every_node_in_the_same_bytes_each_time(case, npu, tmp_path):
+    for name in ("model.pte", "again.pte"):
+        wick("compile", case[0], "-o", tmp_path / name, "--target", npu, *calibration_flags(case[1], tmp_path))
+    assert_accounts_for_every_node(tmp_path / "model.pte", npu)
+    assert all(line["source"] != "-" for line in wick_json("profile", tmp_path / "model.pte")["lines"])
+    assert (tmp_path / "again.pte").read_bytes() == (tmp_path / "model.pte").read_bytes()
 
 
 def test_it_reports_its_steps_and_their_values(case, program, tmp_path):

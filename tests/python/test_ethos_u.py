@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from ethosu.vela import vela
 from harness import Function, export, refusal, run, save_inputs, wick, wick_json
 from torch import nn
-from tosa_harness import calibration_flags
+from tosa_harness import blocks, calibration_flags
 
 U55, U85 = "ethos-u55-128", "ethos-u85-256"
 SYSTEMS = {U55: ("Ethos_U55_High_End_Embedded", "Shared_Sram"), U85: ("Ethos_U85_SYS_DRAM_Mid", "Sram_Only")}
@@ -94,6 +94,17 @@ def test_the_payload_is_the_one_that_executorch_packs(compiled):
     assert specs["compile_flags"].split() == vela_flags(U55) and specs["target"] == U55
 
 
+def test_the_u55s_graph_computes_what_the_tosa_targets_does(net, compiled, tmp_path):
+    import tosa_reference_model
+
+    wick("compile", *net, "-o", tmp_path / "tosa.pte", "--target", "tosa", "--dump", tmp_path / "dump")
+    steps = np.random.default_rng(0).integers(-128, 128, (1, 3, 64, 64), dtype=np.int8)
+    graphs = [next(folder.glob("dump/*.tosa")).read_bytes() for folder in (compiled.parent, tmp_path)]
+    ((got,), _), ((want,), _) = (tosa_reference_model.run(graph, [steps]) for graph in graphs)
+    assert graphs[0] != graphs[1] and len(np.unique(want)) > 1
+    np.testing.assert_array_equal(got, want)
+
+
 def test_the_profile_puts_velas_cycles_on_source_lines(compiled, tmp_path):
     (graph,) = (compiled.parent / "dump").glob("*.tosa")
     assert vela_takes(graph, U55, tmp_path)
@@ -151,8 +162,8 @@ def test_int8_io_leaves_nothing_on_the_cpu(net, tmp_path):
     assert top_level(tmp_path / "npu.pte") == ["delegate EthosUBackend"]
     assert "needs --quantize int8" in refusal("compile", net[0], "-o", tmp_path / "float.pte", "--int8-io")
 
-    for name, flags in {"floats": [], "integers": ["--int8-io"]}.items():
-        wick("compile", *net, "-o", tmp_path / name, "--target", "tosa", *flags)
+    for name, flags in {"floats": ["--target", "tosa"], "integers": ["--target", "tosa", "--int8-io"]}.items():
+        wick("compile", *net, "-o", tmp_path / name, *flags)
     grid = {
         name: run(tmp_path / "integers", [[]], tmp_path, "--method", name)[0][0]
         for name in ("input0_scale", "input0_zp", "output0_scale", "output0_zp")
@@ -177,6 +188,12 @@ def side_by_side(cases, folder):
 
 def real_refusals(program):
     return [row for row in wick_json("explain", program)["rejected"] if "at the edge" not in row["reason"]]
+
+
+def port_sizes(program, side):
+    block = program.read_bytes().split(b"vela_bin_stream")[1].split(side.encode().ljust(16, b"\0"))[1]
+    words = np.frombuffer(block[16:], "<i4", count=1 + 9 * int.from_bytes(block[16:20], "little"))
+    return words[1:].reshape(-1, 9)[:, :6].prod(1).tolist()
 
 
 WITHIN_THE_U55 = [
@@ -217,8 +234,22 @@ PAST_THE_U55 = [
 def test_vela_takes_all_that_is_accepted(tmp_path):
     for npu, cases in {U55: WITHIN_THE_U55, U85: PAST_THE_U55}.items():
         (tmp_path / npu).mkdir()
-        wick("compile", *side_by_side(cases, tmp_path / npu), "-o", tmp_path / "model.pte", "--target", npu)
+        wick(
+            "compile",
+            *side_by_side(cases, tmp_path / npu),
+            "-o",
+            tmp_path / "model.pte",
+            "--target",
+            npu,
+            "--dump",
+            tmp_path / npu / "dump",
+        )
         assert real_refusals(tmp_path / "model.pte") == []
+        # Arguments bind by position, so Vela must have kept their order.
+        (block,) = blocks(tmp_path / npu)
+        sizes = {tensor["name"]: np.prod(tensor["shape"]) for tensor in block["tensors"]}
+        for side in ("inputs", "outputs"):
+            assert port_sizes(tmp_path / "model.pte", side) == [sizes[name] for name in block[side]]
 
 
 @pytest.mark.parametrize(("layer", "shape", "reason"), PAST_THE_U55, ids=[case[2] for case in PAST_THE_U55])
