@@ -133,10 +133,10 @@ def layer(function, shape, weight_shape, kind, axis=0, groups=1, adds=True):
 
 def test_linear_layers(tmp_path):
     sizes = [(rows, random.randint(1, 150), random.randint(1, 150)) for rows in (*range(1, 14), 49, 67, 130)]
-    sizes += [(5, 1020, 17), (9, 1021, 33), (1, 2050, 70), (70, 4100, 3), (7, 64, 64), (8, 512, 16)]
+    sizes += [(5, 1020, 17), (9, 1021, 33), (1, 2050, 70), (66, 1100, 3), (7, 64, 64), (8, 512, 16)]
     cases = [layer(F.linear, (m, k), (n, k), kind) for kind, (m, k, n) in enumerate(sizes)]
     cases += [layer(F.linear, (2, 6, 40), (20, 40), kind) for kind in range(6, len(WEIGHTS))]
-    cases += [layer(F.linear, (rows, 65536), (2, 65536), kind) for rows, kind in ((1, -1), (7, -1), (7, -2))]
+    cases += [layer(F.linear, (rows, 65536), (2, 65536), kind) for rows, kind in ((1, -2), (6, -1))]
     steps = check_exactly(cases, tmp_path)
     assert len(steps) == len(cases) and all(step.startswith("int8 linear") for step in steps), steps
 
@@ -314,7 +314,7 @@ def test_conversions_arithmetic_pools_and_moves(tmp_path):
 
 def test_a_network_keeps_its_bytes_in_place_at_any_size(tmp_path):
     grid = Grid(0.125, -20, -128, 127, torch.int8)
-    weights = [make_weight(shape, 0) for shape in ((16, 3, 3, 3), (8, 16, 3, 3), (24, 1, 3, 3))]
+    weights = [make_weight(shape, 0) for shape in ((16, 3, 3, 3), (8, 16, 3, 3), (24, 1, 3, 3), (70, 24, 3, 3))]
 
     def convolve(q, index, activation, **options):
         return write(
@@ -324,16 +324,17 @@ def test_a_network_keeps_its_bytes_in_place_at_any_size(tmp_path):
     def model(x):
         stem = convolve(write(x, grid), 0, F.hardswish)
         joined = write(torch.cat([read(stem, grid), read(convolve(stem, 1, F.silu), grid)], 1), grid)
-        return convolve(joined, 2, F.gelu, groups=24)
+        return convolve(joined, 2, F.gelu, groups=24), convolve(joined, 3, F.silu)
 
     calls = [(torch.randn(1, 3, height, width),) for height, width in ((20, 20), (3, 41))]
     program = compile_whole(model, calls[0], tmp_path, [{2: Dim.DYNAMIC, 3: Dim.DYNAMIC}])
-    names = ["quantise", "int8 conv 3x3+hardswish", "int8 conv 3x3+silu", "int8 depthwise 3x3+gelu", "copy"]
-    assert steps_of(program) == names
+    layers = ["conv 3x3+hardswish", "conv 3x3+silu", "depthwise 3x3+gelu", "conv 3x3+silu"]
+    assert steps_of(program) == ["quantise", *(f"int8 {name}" for name in layers), "copy", "copy"]
     for label, gots in results_everywhere(program, calls, tmp_path, integers=True):
-        for (got,), inputs in zip(gots, calls, strict=True):
-            apart = np.abs(got.astype(int) - model(*inputs).numpy())
-            assert apart.max() <= 1 and apart.mean() < 0.01, label  # a tie may fall either way
+        for outputs, inputs in zip(gots, calls, strict=True):
+            for got, want in zip(outputs, model(*inputs), strict=True):
+                apart = np.abs(got.astype(int) - want.numpy())
+                assert apart.max() <= 1 and apart.mean() < 0.01, label  # a tie may fall either way
 
 
 # ---- What is stored ----

@@ -83,10 +83,14 @@ void wk_cpu_int8_end(const wk_cpu_sums *sums, const wk_cpu_int8_target *target) 
       wk_cpu_activate(activation, (float *)y.data, sums->columns, sums->rows, target->y.stride);
     return;
   }
+  // One chunk of columns can close up as it goes, and its rows are then one run.
   float *floats = sums->at;
-  by_kind[sums->kind](sums, target, (wk_cpu_real_rows){sums->at, BLOCK_COLUMNS * sizeof *floats, WICK_FLOAT32});
-  wk_cpu_activate(activation, floats, sums->columns, sums->rows, BLOCK_COLUMNS);
+  int64_t stride = sums->columns <= CHUNK ? sums->columns : BLOCK_COLUMNS;
+  by_kind[sums->kind](sums, target,
+                      (wk_cpu_real_rows){sums->at, stride * (int64_t)sizeof *floats, WICK_FLOAT32});
+  wk_cpu_activate(activation, floats, sums->columns, sums->rows, stride);
   const writer w = writer_of(y.dtype, &target->ending->y, ANY_RANGE);
-  for (int64_t row = 0; row < sums->rows; row++)
-    write_row_of_bytes((uint8_t *)y.data + row * y.stride, floats + row * BLOCK_COLUMNS, sums->columns, &w);
+  int64_t together = stride == sums->columns && stride == y.stride ? sums->rows : 1;
+  for (int64_t row = 0; row < sums->rows; row += together)
+    write_row_of_bytes((uint8_t *)y.data + row * y.stride, floats + row * stride, together * sums->columns, &w);
 }

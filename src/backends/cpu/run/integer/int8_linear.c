@@ -1,5 +1,6 @@
 // Linear layers of one input, which is either on a grid already or is rounded as it is packed.
 #include "backends/cpu/run/integer/int8_product.h"
+#include "backends/cpu/run/layers.h"
 #include "ops/quantise.h"
 
 enum { WEIGHTS = 1, BIAS, RESIDUAL, EACH = 3 };
@@ -124,10 +125,5 @@ static bool accepts(const wk_cpu_call *c) {
   return true;
 }
 
-static uint64_t flops(const wk_cpu_call *c) {
-  uint64_t results = 0;
-  for (int i = 0; i < c->out_count; i++) results += (uint64_t)wk_cpu_count(&c->out[i]);
-  return 2 * results * (uint64_t)c->in->type.size[1];
-}
-
-const wk_cpu_kernel WK_SET(wk_cpu_int8_linear) = {WK_CPU_ANY, WK_CPU_ANY, WK_CPU_ANY, accepts, run, flops};
+const wk_cpu_kernel WK_SET(wk_cpu_int8_linear) = {WK_CPU_ANY, WK_CPU_ANY, WK_CPU_ANY,
+                                                  accepts,    run,        wk_cpu_flops_of_layers};

@@ -8,13 +8,15 @@ typedef struct {
   const wk_cpu_mapping *m;
   wick_dtype dtypes[WK_CPU_LINE_TENSORS];
   bool is_binary;
+  reader a, b;
+  writer y;
   const uint8_t *table; // NULL, or y for each byte of a
   // Where a and y are contiguous along different dimensions, lines follow a's, and this is y's.
   int64_t turns, turn_bytes[WK_CPU_LINE_TENSORS];
 } mapper;
 
 // Returns the floats: either `to`, which has room for a piece, or the line's own.
-static const float *read_piece(float *to, wk_cpu_line from, wick_dtype dtype, const wk_cpu_grid *grid,
+static const float *read_piece(float *to, wk_cpu_line from, wick_dtype dtype, const reader *grid,
                                int64_t count) {
   if (dtype == WICK_FLOAT32) {
     if (from.step == sizeof *to) return (const float *)from.data;
@@ -24,13 +26,13 @@ static const float *read_piece(float *to, wk_cpu_line from, wick_dtype dtype, co
   uint8_t gathered[PIECE];
   for (int64_t i = 0; from.step != 1 && i < count; i++) gathered[i] = (uint8_t)from.data[i * from.step];
   const uint8_t *bytes = from.step == 1 ? (const uint8_t *)from.data : gathered;
-  const reader r = reader_of(dtype, grid);
+  const reader r = *grid;
   vf32 v[PARTS];
   EACH_CHUNK(count, read_bytes(v, bytes + i, lanes, &r); write_floats(to + i, v, CHUNK));
   return to;
 }
 
-static void write_piece(wk_cpu_line to, const float *from, wick_dtype dtype, const wk_cpu_grid *grid,
+static void write_piece(wk_cpu_line to, const float *from, wick_dtype dtype, const writer *grid,
                         int64_t count) {
   if (dtype == WICK_FLOAT32 && to.step == sizeof *from) {
     memmove(to.data, from, (size_t)count * sizeof *from);
@@ -38,7 +40,7 @@ static void write_piece(wk_cpu_line to, const float *from, wick_dtype dtype, con
     for (int64_t i = 0; i < count; i++) memcpy(to.data + i * to.step, &from[i], sizeof *from);
   } else {
     uint8_t bytes[PIECE];
-    const writer w = writer_of(dtype, grid, ANY_RANGE);
+    const writer w = *grid;
     write_row_of_bytes(to.step == 1 ? (uint8_t *)to.data : bytes, from, count, &w);
     if (to.step == 1) return;
     _Pragma("GCC unroll 8") for (int64_t i = 0; i < count; i++) to.data[i * to.step] = (char)bytes[i];
@@ -55,9 +57,9 @@ static void map_piece(const mapper *p, const wk_cpu_line *lines, int64_t count) 
     return;
   }
   float result[PIECE], other[PIECE];
-  const float *x = read_piece(result, lines[A], p->dtypes[A], &m->a, count);
+  const float *x = read_piece(result, lines[A], p->dtypes[A], &p->a, count);
   if (p->is_binary) {
-    const float *b = read_piece(other, lines[B], p->dtypes[B], &m->b, count), factor = m->binary.p;
+    const float *b = read_piece(other, lines[B], p->dtypes[B], &p->b, count), factor = m->binary.p;
     if (m->binary.opcode == WK_CPU_ADD)
       WK_EACH_VECTOR(count,
                      v_store(result + i, v_load_up_to(x + i, lanes) + factor * v_load_up_to(b + i, lanes)));
@@ -69,7 +71,7 @@ static void map_piece(const mapper *p, const wk_cpu_line *lines, int64_t count) 
     wk_cpu_apply(&m->activation, x, result, count, 1, 0);
     x = result;
   }
-  write_piece(lines[Y], x, p->dtypes[Y], &m->y, count);
+  write_piece(lines[Y], x, p->dtypes[Y], &p->y, count);
 }
 
 static void map_line(void *user, const wk_cpu_line *lines, int64_t count) {
@@ -94,6 +96,9 @@ static wick_status run(const wk_cpu_call *c) {
   mapper p = {c->params, .is_binary = !wk_cpu_is_absent(&c->in[1]), .turns = 1};
   wk_tensor t[] = {*c->out, c->in[0], c->in[p.is_binary]};
   for (int i = 0; i < WK_CPU_LINE_TENSORS; i++) p.dtypes[i] = t[i].type.dtype;
+  p.a = reader_of(p.dtypes[A], &p.m->a);
+  if (p.is_binary) p.b = reader_of(p.dtypes[B], &p.m->b);
+  if (wk_cpu_is_byte(p.dtypes[Y])) p.y = writer_of(p.dtypes[Y], &p.m->y, ANY_RANGE);
   uint8_t table[TABLE];
   if (!p.is_binary && wk_cpu_is_byte(p.dtypes[A]) && wk_cpu_is_byte(p.dtypes[Y]) &&
       p.m->activation.opcode > WK_CPU_CLAMP) {

@@ -134,18 +134,7 @@ WK_INLINE void write_floats(float *to, const vf32 *v, int64_t count) {
 }
 
 // Runs statements for each chunk of `count` elements, with `i` at its start and `lanes` its length.
-#define EACH_CHUNK(count, ...)                 \
-  do {                                         \
-    int64_t i = 0;                             \
-    for (; i + CHUNK <= (count); i += CHUNK) { \
-      const int64_t lanes = CHUNK;             \
-      __VA_ARGS__;                             \
-    }                                          \
-    if (i < (count)) {                         \
-      const int64_t lanes = (count)-i;         \
-      __VA_ARGS__;                             \
-    }                                          \
-  } while (0)
+#define EACH_CHUNK(count, ...) WK_EACH_PIECE(CHUNK, count, __VA_ARGS__)
 
 WK_INLINE void write_row_of_bytes(uint8_t *to, const float *from, int64_t count, const writer *w) {
   vf32 v[PARTS];

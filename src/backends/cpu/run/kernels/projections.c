@@ -1,6 +1,7 @@
 // Several linear layers of one input, such as queries, keys and values, shared among the threads as one
 // product.
 #include "backends/cpu/run/kernels/gemm.h"
+#include "backends/cpu/run/layers.h"
 
 enum { PANELS = 1, BIAS, EACH = 2 };
 
@@ -76,10 +77,5 @@ static bool accepts(const wk_cpu_call *c) {
   return true;
 }
 
-static uint64_t flops(const wk_cpu_call *c) {
-  uint64_t results = 0;
-  for (int i = 0; i < c->out_count; i++) results += (uint64_t)wk_cpu_count(&c->out[i]);
-  return 2 * results * (uint64_t)c->in->type.size[1];
-}
-
-const wk_cpu_kernel WK_ISA(wk_cpu_projections) = {WK_CPU_ANY, WK_CPU_ANY, WK_CPU_ANY, accepts, run, flops};
+const wk_cpu_kernel WK_ISA(wk_cpu_projections) = {WK_CPU_ANY, WK_CPU_ANY, WK_CPU_ANY,
+                                                  accepts,    run,        wk_cpu_flops_of_layers};

@@ -63,19 +63,20 @@ WK_INLINE vf32 v_pad(vf32 x, int64_t count, float rest) {
   return count >= VL ? x : v_select(v_first_lanes(count), x, v_splat(rest));
 }
 
-// Runs a statement for each vector of `count` floats, with `i` at its start and `lanes` its length.
-#define WK_EACH_VECTOR(count, ...)       \
-  do {                                   \
-    int64_t i = 0;                       \
-    for (; i + VL <= (count); i += VL) { \
-      const int64_t lanes = VL;          \
-      __VA_ARGS__;                       \
-    }                                    \
-    if (i < (count)) {                   \
-      const int64_t lanes = (count)-i;   \
-      __VA_ARGS__;                       \
-    }                                    \
+// Runs a statement for each `width` of `count` elements, with `i` at its start and `lanes` its length.
+#define WK_EACH_PIECE(width, count, ...)           \
+  do {                                             \
+    int64_t i = 0;                                 \
+    for (; i + (width) <= (count); i += (width)) { \
+      const int64_t lanes = width;                 \
+      __VA_ARGS__;                                 \
+    }                                              \
+    if (i < (count)) {                             \
+      const int64_t lanes = (count)-i;             \
+      __VA_ARGS__;                                 \
+    }                                              \
   } while (0)
+#define WK_EACH_VECTOR(count, ...) WK_EACH_PIECE(VL, count, __VA_ARGS__)
 
 WK_INLINE vf32 v_abs(vf32 x) { return (vf32)((vi32)x & INT32_MAX); }
 WK_INLINE vf32 v_with_sign_of(vf32 magnitude, vf32 x) {
