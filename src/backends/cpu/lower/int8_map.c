@@ -131,7 +131,7 @@ static void take_operators(wk_cpu_lowerer *l, wk_cpu_group *group, plan *p) {
     take_front(l, group, p, n);
     n = before;
   }
-  if (!is_binary(l, n, &p->mapping.binary)) return;
+  if (!n || !is_binary(l, n, &p->mapping.binary)) return;
   take_front(l, group, p, n);
   p->b = n->in[OTHER];
 }

@@ -48,7 +48,7 @@ wk_val wk_cpu_quantise_sooner(wk_builder *b, const wk_node *n) {
   if (grid.zero_point < grid.min || grid.zero_point > grid.max) return WK_KEEP;
   wk_val operands[MOST_OPERANDS];
   for (int i = 0; i < before->in_count; i++) operands[i] = before->in[i];
-  operands[X] = quantise_each(b, operands[X], grid);
+  operands[X] = quantise_each(b, before->in[X], grid);
   if (before->op == &wk_op_constant_pad) operands[PAD_VALUE] = wk_int(b, grid.zero_point);
   wk_also_replaces(b, before);
   return wk_call_op(b, before->op, operands, before->in_count);

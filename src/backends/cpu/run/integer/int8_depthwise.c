@@ -71,7 +71,7 @@ static void run_strip(work *w, int64_t image, int64_t begin, int64_t end, int64_
                                 .y_width = outputs,
                                 .y_stride = BLOCK_COLUMNS};
   int64_t held[WK_CPU_MAX_DEPTHWISE_TAPS]; // the input row in each place of a ring
-  for (int i = 0; i < f->down.taps; i++) held[i] = -1;
+  memset(held, -1, sizeof held);
   // Rows of the full width follow each other, and can be ended together.
   bool abut = y->stride[HEIGHT] == outputs * y->stride[WIDTH];
   wk_cpu_int8_target target = {
