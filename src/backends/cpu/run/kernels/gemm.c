@@ -55,18 +55,26 @@ static void aim(wk_cpu_block *b, const wk_cpu_product *p, int64_t row, int64_t f
   b->residual = last && p->residual ? p->residual + row * p->residual_stride + first : NULL;
 }
 
+// A tile's part of one panel, from element `first` on.
+WK_INLINE void copy_panel(wick_dtype dtype, const void *weights, int64_t first, int64_t depth,
+                          const float *gate, float *to) {
+  enum { VECTORS = (int)VL < WK_CPU_PANEL ? 2 : 1 };
+#pragma GCC unroll 4
+  for (int64_t k = 0; k < depth; k++)
+    WK_EACH(j, VECTORS, vf32 w = v_load_weights(dtype, weights, first + k * WK_CPU_PANEL + j * VL);
+            v_store(to + k * WK_CPU_PANEL + j * VL, gate ? w * gate[k] : w));
+}
+
 // 16-bit weights are widened into a copy, for all the block's rows. A gate goes into that copy too, since there
 // are fewer weights than floats of x.
 static void multiply_copy(wk_cpu_block b, wick_dtype dtype, const float *gate) {
   _Alignas(64) float copy[WHOLE_DEPTH * COLUMN_GRAIN];
-  for (int64_t c = 0, depth = b.taps * b.run; c < b.columns; c += VL) {
-    int64_t panel = c / WK_CPU_PANEL, lane = c % WK_CPU_PANEL, from = panel * b.panel_stride + lane;
-    float *to = copy + panel * WHOLE_DEPTH * WK_CPU_PANEL + lane;
-    WK_FOR_DTYPE(
-        dtype, for (int64_t k = 0; k < depth; k++) {
-          vf32 w = v_load_weights(known, b.weights, from + k * WK_CPU_PANEL);
-          v_store(to + k * WK_CPU_PANEL, gate ? w * gate[k] : w);
-        });
+  for (int64_t panel = 0; panel * WK_CPU_PANEL < b.columns; panel++) {
+    float *to = copy + panel * WHOLE_DEPTH * WK_CPU_PANEL;
+    if (gate)
+      WK_FOR_DTYPE(dtype, copy_panel(known, b.weights, panel * b.panel_stride, b.run, gate, to));
+    else
+      WK_FOR_DTYPE(dtype, copy_panel(known, b.weights, panel * b.panel_stride, b.taps * b.run, NULL, to));
   }
   b.weights = copy;
   b.panel_stride = WHOLE_DEPTH * WK_CPU_PANEL;
