@@ -10,15 +10,18 @@ import argparse
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import skimage.data
 import sklearn.datasets
 import torch
 from executorch.runtime import Runtime
+from numpy.typing import NDArray
 from torch.utils._pytree import tree_leaves
 from torchvision.transforms import functional
 
+Array = NDArray[np.floating[Any]]
 Call = tuple[torch.Tensor, ...]
 
 
@@ -63,7 +66,7 @@ def quantise_for_executorch(folder: Path, is_dynamic: bool) -> bytes:
     )
 
 
-def run_executorch(folder: Path, scheme: str, calls: list[Call]) -> tuple[list[np.ndarray], int]:
+def run_executorch(folder: Path, scheme: str, calls: list[Call]) -> tuple[list[Array], int]:
     file = folder / "int8.pte"
     if not file.exists():
         file.write_bytes(quantise_for_executorch(folder, scheme == "int8-dynamic"))
@@ -72,7 +75,7 @@ def run_executorch(folder: Path, scheme: str, calls: list[Call]) -> tuple[list[n
     return [method.execute(call)[0].numpy().copy() for call in calls], file.stat().st_size
 
 
-def run_wick(wick: Path, folder: Path, scheme: str, calls: list[Call]) -> tuple[list[np.ndarray], int]:
+def run_wick(wick: Path, folder: Path, scheme: str, calls: list[Call]) -> tuple[list[Array], int]:
     with tempfile.TemporaryDirectory() as name:
         scratch, words = Path(name), []
         for index, call in enumerate(calls):
@@ -87,7 +90,7 @@ def run_wick(wick: Path, folder: Path, scheme: str, calls: list[Call]) -> tuple[
         return [np.load(scratch / f"call{index}/out0.npy") for index in range(len(calls))], file.stat().st_size
 
 
-def decibels(got: np.ndarray, want: np.ndarray) -> float:
+def decibels(got: Array, want: Array) -> float:
     want = want.astype(np.float64)
     return float(10 * np.log10(np.sum(want**2) / np.sum((got - want) ** 2)))
 
