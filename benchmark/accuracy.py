@@ -10,7 +10,7 @@ import argparse
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import skimage.data
@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from torch.utils._pytree import tree_leaves
 from torchvision.transforms import functional
 
-Array = NDArray[np.floating[Any]]
+Array: TypeAlias = NDArray[np.floating[Any]]
 Call = tuple[torch.Tensor, ...]
 
 
