@@ -112,7 +112,8 @@ static bool takes(int wanted, uint32_t count) { return wanted == WK_CPU_ANY || (
 // A step that reads indices writes elsewhere, so that one it has checked cannot change under it.
 static bool writes_apart(const wk_cpu_step_record *step, const wk_cpu_view_record *views, uint32_t output) {
   // These read none, and may write one part of a concatenation from another.
-  bool joins_bytes = step->kind >= WK_CPU_STEP_int8_linear && step->kind <= WK_CPU_STEP_int8_map;
+  bool joins_bytes = step->kind == WK_CPU_STEP_copy ||
+                     (step->kind >= WK_CPU_STEP_int8_linear && step->kind <= WK_CPU_STEP_int8_map);
   for (uint32_t i = 0; i < output; i++)
     if (views[i].buffer == views[output].buffer &&
         (step->kind == WK_CPU_STEP_reference || (views[i].dtype != WICK_FLOAT32 && !joins_bytes)))
