@@ -226,6 +226,17 @@ def test_the_same_samples_give_the_same_bytes(vision):
     assert vision.program.read_bytes() == first
 
 
+def test_a_concatenation_may_repeat_a_part(tmp_path):
+    def forward(self, x):
+        a, b = self.a(x), self.b(x)
+        return self.last(torch.cat([a, b, a], 1))
+
+    model = Function(forward, a=nn.Conv2d(4, 8, 1), b=nn.Conv2d(4, 8, 1), last=nn.Conv2d(24, 4, 1))
+    case = Case(model, [(torch.randn(2, 4, 6, 6),)], tmp_path)
+    case.compile()
+    assert 30 < case.decibels() < 60
+
+
 # ---- State, branches and methods ----
 
 
@@ -251,6 +262,17 @@ def test_a_branch_that_no_sample_takes_stays_in_float(tmp_path):
     assert "stays in float32, as does any other layer with no sample that runs it" in case.compile().stderr
     assert (case.report()["quantised_layers"], len(case.kept())) == (2, 1)
     assert 30 < case.decibels() < 70
+
+
+def test_samples_of_zeros_set_no_range(tmp_path):
+    def forward(self, x, state):
+        return self.first(x) + self.second(state.flatten(1))
+
+    model = Function(forward, first=nn.Linear(16, 8), second=nn.Linear(16, 8))
+    case = Case(model, [(torch.rand(64, 16), torch.zeros(64, 4, 4))], tmp_path)
+    assert "an input that is zero on every sample" in case.compile().stderr
+    assert case.kept() == ["second"]
+    assert case.decibels([(torch.rand(64, 16), 5 * torch.randn(64, 4, 4))]) > 35
 
 
 def test_each_method_has_its_own_samples(tmp_path):

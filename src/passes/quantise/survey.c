@@ -8,7 +8,8 @@ static const float LARGEST_FLOAT16 = 65504, LARGEST_WEIGHT = 1e30f;
 typedef struct {
   const wk_graph *g;
   wk_quantisation *q;
-  const char *flaw; // of the node being looked at
+  const wk_node *node; // being looked at
+  const char *flaw; // of that node
 } survey;
 
 static void add_observation(void *user, wk_val v) {
@@ -39,6 +40,11 @@ void wk_plan_observations(const wk_graph *g, wk_quantisation *q) {
   wk_each_node(&g->body, plan_node, &(survey){g, q});
 }
 
+// Zeros give no range. Other values that are zero usually stay so, as after a layer whose weights are.
+static bool is_blank_input(const wk_node *n, wk_val v, const wk_observation *o) {
+  return o->least == o->most && (!v->producer || (wk_is_layer(n) && v->producer != n));
+}
+
 static void check_value(void *user, wk_val v) {
   survey *s = user;
   const wk_observation *o = s->q->observed[v->id];
@@ -46,6 +52,8 @@ static void check_value(void *user, wk_val v) {
     s->flaw = "a value that is infinite, NaN or beyond 1e30";
   else if (!v->constant && !o->was_seen)
     s->flaw = "no sample that runs it";
+  else if (!v->constant && is_blank_input(s->node, v, o))
+    s->flaw = "an input that is zero on every sample";
 }
 
 static void check_weight(survey *s, wk_val weight) {
@@ -60,6 +68,7 @@ static void check_node(void *user, wk_node *n) {
   survey *s = user;
   if (s->q->why_float[n->id]) return;
   bool is_quantisable = wk_is_quantisable(s->g, s->q, n);
+  s->node = n;
   s->flaw = NULL;
   if (s->q->scheme == WK_SCHEME_INT8 && wk_int8_wish_for(s->g, s->q, n) != WK_IN_FLOAT)
     wk_each_gridded(n, check_value, s);
