@@ -85,6 +85,42 @@ def test_what_only_resembles_a_rotary_embedding(tmp_path):
     assert "rotary" not in steps_of(check(model, [[torch.randn(3, 8) for _ in range(4)]], tmp_path))
 
 
+def test_points_turned_in_the_plane(tmp_path):
+    def model(points, cos, sin):
+        return (
+            torch.stack(turned(points[:, 0], points[:, 1], cos, sin), -1),
+            torch.stack(turned(*points.sum(0).unbind(), cos, sin), -1),
+        )
+
+    calls = [(torch.randn(count, 2), torch.randn(count), torch.randn(count)) for count in (5, 3)]
+    check(model, calls, tmp_path, [{0: Dim("n", min=2, max=9)}] * 3)
+
+
+def test_a_column_laid_along_the_keys_is_no_bound(tmp_path):
+    def model(x, column):
+        return F.scaled_dot_product_attention(x, x, x, torch.arange(6) <= column.view(1, 6))
+
+    check(model, [(torch.randn(1, 2, 6, 4), torch.tensor([5, 0, 4, 1, 5, 2])[:, None])], tmp_path)
+
+
+def test_spans_bounded_by_numbers(tmp_path):
+    def model(x, at):
+        count = x.shape[2]
+        index = torch.arange(count)
+        masks = (
+            index[None] <= 2,
+            index[None] < count - 1,
+            ((index >= 1) & (index > count - 4)).view(1, 1, 1, -1),
+            (index - 1 <= 2)[None],
+            (index >= at.item())[None],
+        )
+        written_out = (x @ x.mT).masked_fill(index > 1, -math.inf).softmax(-1) @ x
+        return [F.scaled_dot_product_attention(x, x, x, mask) for mask in masks] + [written_out]
+
+    calls = [(torch.randn(1, 2, count, 4), torch.tensor(2)) for count in (7, 4)]
+    check(model, calls, tmp_path, ({2: Dim("n", min=3, max=9)}, None), targets=("cpu", "portable"))
+
+
 def test_masks_that_are_spans(tmp_path):
     keys = 400
 

@@ -36,6 +36,7 @@ static bool read_half(wk_builder *b, wk_val v, half *h) {
 
 static bool read_pair(wk_builder *b, wk_val p, wk_val q, bool interleaved, wk_val *whole) {
   half first, second;
+  if (p->type.rank == 0 || wk_dim_is_symbolic(b->sym, wk_size(b, p, -1))) return false;
   if (!read_half(b, p, &first) || !read_half(b, q, &second) || first.whole != second.whole) return false;
   wk_type type = p->type;
   type.size[type.rank - 1] *= 2;

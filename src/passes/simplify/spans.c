@@ -59,7 +59,8 @@ static bool read_form(wk_builder *b, wk_val v, wk_dim keys, int depth, linear_fo
   if (!has_keys(b, v, keys)) return false;
   if (read_key_index(b, v, keys, form)) return true;
   if (!n) return false;
-  if (n->op == &wk_op_expand || (n->op == &wk_op_view && wk_numel(b->sym, &v->type) == keys))
+  bool keeps_keys = n->op == &wk_op_view && wk_numel(b->sym, &v->type) == keys && has_keys(b, n->in[0], keys);
+  if (n->op == &wk_op_expand || keeps_keys)
     return read_form(b, n->in[0], keys, depth - 1, form) &&
            (!form->rest || form->rest->type.rank <= v->type.rank);
   linear_form x, y;
