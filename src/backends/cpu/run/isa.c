@@ -23,6 +23,7 @@ static bool has_avx2(void) {
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && __get_cpuid(1, &a, &b, &c, &d) &&
          c & bit_F16C;
 }
+#ifdef WK_CPU_HAS_NEWER_AVX
 static bool has_avx_vnni(void) {
   enum { AVX_VNNI = 1 << 4 };
   unsigned a, b, c, d;
@@ -33,6 +34,7 @@ static bool has_avx512(void) {
          __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
 }
 static bool has_avx512_vnni(void) { return has_avx512() && __builtin_cpu_supports("avx512vnni"); }
+#endif
 #elif defined(WK_CPU_HAS_NEON)
 static bool has_dot(void) { return getauxval(AT_HWCAP) & HWCAP_ASIMDDP; }
 static bool has_i8mm(void) { return has_dot() && getauxval(AT_HWCAP2) & HWCAP2_I8MM; }
@@ -53,9 +55,11 @@ static const struct {
     SET(avx_vnni, always),
 #endif
 #elif defined(WK_CPU_HAS_AVX)
+#ifdef WK_CPU_HAS_NEWER_AVX
     SET(avx512_vnni, has_avx512_vnni),
     SET(avx512, has_avx512),
     SET(avx_vnni, has_avx_vnni),
+#endif
     SET(avx2, has_avx2),
 #elif defined(WK_CPU_HAS_NEON)
     SET(neon_i8mm, has_i8mm),
