@@ -17,7 +17,7 @@ void wk_print_summary(const wk_records *records, FILE *out);
 
 // What --quantize did and cost; null if it was not given. `stored_bytes` counts the weights' file too, or is 0.
 wk_report wk_report_quantisation(const wk_records *records);
-void wk_print_quantisation(wk_report quantisation, double stored_bytes, FILE *out);
+void wk_print_quantisation(wk_report report, double stored_bytes, FILE *out);
 
 // Parts of wk_inspect.
 void wk_add_ports(wk_report method, const wk_trail *trail);
