@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -34,10 +35,11 @@ INTEGER_RUNNERS = {
 } | ({"simde_avx_vnni": ("simde", "avx_vnni", [])} if "avx2" in NATIVE else {})
 
 
-def run_elsewhere(runner, program, inputs, folder):
+def run_elsewhere(runner, program, calls, folder):
     build, isa, launcher = (RUNNERS | INTEGER_RUNNERS)[runner]
     results = folder / runner
-    results.mkdir(exist_ok=True)
+    shutil.rmtree(results, ignore_errors=True)
+    results.mkdir()
     command = [
         *launcher,
         Path(os.environ["WICK_RUNNERS"]) / build / "runner",
@@ -47,10 +49,14 @@ def run_elsewhere(runner, program, inputs, folder):
         results,
     ]
     done = subprocess.run(
-        command + save_inputs(folder, inputs), capture_output=True, text=True, env=ENVIRONMENT, timeout=300
+        command + save_inputs(folder, calls), capture_output=True, text=True, env=ENVIRONMENT, timeout=300
     )
     assert done.returncode == 0, f"{runner}: {done.stderr}"
-    return [np.load(results / f"out{index}.npy") for index in range(len(list(results.iterdir())))]
+    count = len(list(results.glob("call0_*")))
+    return [
+        [np.load(results / f"call{call}_out{index}.npy") for index in range(count)]
+        for call in range(len(calls))
+    ]
 
 
 def results_everywhere(program, calls, folder, integers=False):
@@ -67,7 +73,7 @@ def results_everywhere(program, calls, folder, integers=False):
         yield isa, alone
     runners = RUNNERS | (INTEGER_RUNNERS if integers else {})
     for runner in runners if "WICK_RUNNERS" in os.environ else ():
-        yield runner, [run_elsewhere(runner, program, inputs, folder) for inputs in calls]
+        yield runner, run_elsewhere(runner, program, calls, folder)
 
 
 def steps_of(program):

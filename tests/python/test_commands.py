@@ -13,7 +13,7 @@ from harness import ENVIRONMENT, ROOT, WICK, Function, export, refusal, save_inp
 
 DIGITS = ROOT / "examples/digits"
 MODEL, SEVEN, LABELS = DIGITS / "model.pt2", DIGITS / "seven.png", DIGITS / "labels.txt"
-COMMANDS = ["compile", "run", "bench", "inspect", "explain", "profile", "diff"]
+COMMANDS = ["compile", "run", "bench", "inspect", "explain", "profile", "diff", "generate"]
 LOGITS_AND_PROBABILITIES = [[0.0, np.log(3), -np.inf], [0.2, 0.1, 0.7]]
 
 

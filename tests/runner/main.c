@@ -1,4 +1,5 @@
-// runner MODEL.pte ISA THREADS FOLDER INPUT.npy...: calls the model once, and writes FOLDER/out0.npy and so on.
+// runner MODEL.pte ISA THREADS FOLDER INPUT.npy...: calls the model on each run of as many inputs as it takes,
+// and writes FOLDER/call0_out0.npy and so on.
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -7,7 +8,7 @@
 #include "host/npy.h"
 
 enum { MODEL = 1, ISA, THREADS, FOLDER, FIRST_INPUT };
-enum { MAX_INPUTS = 256, MAX_PATH = 4096 };
+enum { MAX_INPUTS = 1024, MAX_PATH = 4096 };
 
 extern const wick_backend wk_cpu_backend;
 const wick_backend *const wk_all_backends[] = {&wk_cpu_backend, NULL};
@@ -20,9 +21,12 @@ static wick_status read_input(const char *path, wk_npy *array, wick_error *err) 
   return status;
 }
 
-static wick_status call(wick_method *method, char **paths, size_t count, const char *folder, wick_error *err) {
-  static wk_npy arrays[MAX_INPUTS];
+static wick_status call(wick_method *method, size_t index, char **paths, const char *folder, wick_error *err) {
+  static wk_npy all_arrays[MAX_INPUTS];
+  size_t count = wick_input_count(method);
+  wk_npy *arrays = all_arrays + index * count;
   wick_value inputs[MAX_INPUTS];
+  paths += index * count;
   for (size_t i = 0; i < count; i++) {
     WK_TRY(read_input(paths[i], &arrays[i], err));
     inputs[i] = (wick_value){.kind = WICK_KIND_TENSOR, .tensor = wk_tensor_view(&arrays[i].tensor)};
@@ -32,7 +36,7 @@ static wick_status call(wick_method *method, char **paths, size_t count, const c
     char path[MAX_PATH];
     wick_value output = wick_output(method, i);
     wk_tensor tensor = wk_tensor_from(&output.tensor);
-    wk_format(path, sizeof path, "%s/out%zu.npy", folder, i);
+    wk_format(path, sizeof path, "%s/call%zu_out%zu.npy", folder, index, i);
     WK_TRY(wk_npy_write(path, &tensor, err));
   }
   return WICK_OK;
@@ -48,8 +52,10 @@ int main(int argc, char **argv) {
   wick_error err;
   wick_status status = wick_program_open(argv[MODEL], NULL, &program, &err);
   if (status == WICK_OK) status = wick_method_open(program, "forward", &choices, &method, &err);
-  if (status == WICK_OK)
-    status = call(method, argv + FIRST_INPUT, (size_t)argc - FIRST_INPUT, argv[FOLDER], &err);
+  size_t given = (size_t)argc - FIRST_INPUT;
+  for (size_t i = 0;
+       status == WICK_OK && wick_input_count(method) && (i + 1) * wick_input_count(method) <= given; i++)
+    status = call(method, i, argv + FIRST_INPUT, argv[FOLDER], &err);
   if (status != WICK_OK) (void)fprintf(stderr, "%s\n", err.text);
   wick_method_close(method);
   wick_program_close(program);
