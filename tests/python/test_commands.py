@@ -26,7 +26,7 @@ def test_version_and_overview():
 def test_every_flag_in_the_help_is_in_the_docs(command):
     text = wick(command, "--help").stdout
     assert text.startswith(f"Usage: wick {command} ")
-    docs = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/debugging.md").read_text()
+    docs = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("commands", "debugging", "generate"))
     flags = re.findall(r"^  (-\w|--[\w-]+)", text, re.MULTILINE)
     assert [flag for flag in flags if flag != "-h" and f"`{flag}" not in docs] == []
 
