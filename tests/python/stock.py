@@ -12,13 +12,16 @@ from harness import leaves, to_numpy
 PACKAGE = Path(find_spec("executorch.runtime").origin).parents[1]
 
 
-def tables(program):
-    """The file's stock tables, as ExecuTorch's own flatc and schema read them."""
+def read_flatbuffer(path, schema):
+    """Its tables, as ExecuTorch's own flatc reads them with a schema from that package."""
     flatc = Path(sys.executable).with_name("flatc")
-    schema = PACKAGE / "exir/_serialize/program.fbs"
-    flags = ["--json", "--strict-json", "--defaults-json", "--raw-binary", "-o", program.parent]
-    subprocess.run([flatc, *flags, schema, "--", program], check=True, capture_output=True)
-    return json.loads(program.with_suffix(".json").read_text())
+    flags = ["--json", "--strict-json", "--defaults-json", "--raw-binary", "-o", path.parent]
+    subprocess.run([flatc, *flags, PACKAGE / schema, "--", path], check=True, capture_output=True)
+    return json.loads(path.with_suffix(".json").read_text())
+
+
+def tables(program):
+    return read_flatbuffer(program, "exir/_serialize/program.fbs")
 
 
 def load(program, method="forward", weights=None):

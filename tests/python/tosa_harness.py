@@ -1,13 +1,8 @@
 """Compiles for TOSA, and reads the graphs with Arm's own schema."""
 
-import json
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 from harness import save_inputs, to_numpy, wick
-from stock import PACKAGE
+from stock import read_flatbuffer
 
 
 def calibration_flags(calls, folder):
@@ -24,11 +19,7 @@ def compile_for_tosa(source, folder, *flags):
 
 
 def read_graph(path):
-    flatc = Path(sys.executable).with_name("flatc")
-    schema = PACKAGE / "backends/arm/tosa/schemas/tosa_1.0.fbs"
-    flags = ["--json", "--strict-json", "--defaults-json", "--raw-binary", "-o", path.parent]
-    subprocess.run([flatc, *flags, schema, "--", path], check=True, capture_output=True)
-    return json.loads(path.with_suffix(".json").read_text())
+    return read_flatbuffer(path, "backends/arm/tosa/schemas/tosa_1.0.fbs")
 
 
 def blocks(folder):
