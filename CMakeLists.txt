@@ -10,6 +10,11 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# One set of objects serves the static and the shared library.
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+if(NOT WICK_RUNTIME_ONLY AND NOT WICK_SMALL)
+  set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+endif()
 
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wvla -Wstrict-prototypes -Wmissing-prototypes -Werror
                     -Wno-missing-field-initializers)

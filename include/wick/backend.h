@@ -8,6 +8,9 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#ifdef __GNUC__
+#pragma GCC visibility push(default) // all else in the library is hidden
+#endif
 
 // Whether a struct that starts with its size is new enough to have `field`.
 #define WICK_HAS(object, field) \
@@ -84,6 +87,9 @@ typedef struct wick_custom_op {
 // `op` is copied, and so is its schema. It hides an earlier kernel of the same name.
 wick_status wick_registry_add_op(wick_registry *registry, const wick_custom_op *op, wick_error *error);
 
+#ifdef __GNUC__
+#pragma GCC visibility pop
+#endif
 #ifdef __cplusplus
 }
 #endif

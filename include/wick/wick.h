@@ -13,6 +13,9 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#ifdef __GNUC__
+#pragma GCC visibility push(default) // all else in the library is hidden
+#endif
 
 #define WICK_VERSION "0.1.0"
 
@@ -328,6 +331,9 @@ typedef struct wick_reply {
 wick_status wick_generate(wick_conversation *conversation, const char *prompt, size_t length,
                           const wick_generate_options *options, const wick_reply **reply, wick_error *error);
 
+#ifdef __GNUC__
+#pragma GCC visibility pop
+#endif
 #ifdef __cplusplus
 }
 #endif
