@@ -43,6 +43,13 @@ struct wick_context {
   void (*step_ends)(wick_context *context, int32_t step, uint64_t flops, uint64_t bytes);
   // NULL unless values are wanted. Pass each result of a step with its logical sizes; strides give the layout.
   void (*step_result)(wick_context *context, int32_t step, int32_t result, const wick_value *value);
+
+  // NULL unless the run can be cancelled. Ask between steps, on the thread that called execute, and return
+  // WICK_CANCELLED if it is true.
+  bool (*is_cancelled)(wick_context *context);
+  // Before failing, set this if nothing has been written to any output. An output may be one of the model's
+  // buffers, and a method whose buffers may be half updated needs a reset.
+  bool outputs_untouched;
 };
 
 // An option that a backend takes. The runtime checks, stores and lists values by this description.

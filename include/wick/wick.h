@@ -32,6 +32,7 @@ typedef enum wick_status {
   WICK_UNKNOWN_OPTION = 9,
   WICK_WRONG_TYPE = 10,
   WICK_OUT_OF_RANGE = 11,
+  WICK_CANCELLED = 12, // the caller's is_cancelled said so
 } wick_status;
 
 typedef struct wick_error {
@@ -113,6 +114,10 @@ typedef struct wick_method_options {
   wick_method *share_state_with; // a method of the same program whose buffers this one uses; close it last
   uint64_t seed; // for random operators
   uint64_t loop_limit; // the most loop iterations in one run; 0 means ten million
+  // Asked by the thread in wick_run before each instruction and each step of a delegate, so keep it quick.
+  // True ends that run with WICK_CANCELLED.
+  bool (*is_cancelled)(void *user);
+  void *user;
 } wick_method_options;
 
 // Maps a .pte file and checks it. Close its methods before the program.
@@ -139,6 +144,7 @@ wick_port wick_input_port(const wick_method *method, size_t index);
 wick_port wick_output_port(const wick_method *method, size_t index);
 
 // Checks the inputs and runs the method. An input is written only if the model changes it in place.
+// A failed call changes no buffer, or else later calls fail until wick_reset.
 wick_status wick_run(wick_method *method, const wick_value *inputs, size_t count, wick_error *error);
 // An output of the last run, valid until the next. Its kind is WICK_KIND_NONE if there is none.
 wick_value wick_output(const wick_method *method, size_t index);
@@ -246,6 +252,7 @@ typedef struct wick_compile_options {
   size_t vela_flag_count;
   void (*on_note)(void *user, const char *text); // something that the user should know
   void (*on_progress)(void *user, const char *stage, double fraction);
+  bool (*is_cancelled)(void *user); // asked often; true ends the compile with WICK_CANCELLED
   void *user;
 } wick_compile_options;
 

@@ -53,7 +53,8 @@ size_t wk_method_of_sample(const wk_trial *trial, size_t index) {
 
 static wick_method *method_at(wk_trial *trial, size_t index) {
   if (trial->methods[index]) return trial->methods[index];
-  wick_method_options options = {sizeof options, trial->registry, .share_state_with = trial->state_holder};
+  wick_method_options options = {sizeof options, trial->registry, .share_state_with = trial->state_holder,
+                                 .is_cancelled = trial->options->is_cancelled, .user = trial->options->user};
   wick_error *err = wk_job_error(trial->job);
   wick_status status =
       wick_method_open(trial->program, trial->graphs[index]->name, &options, &trial->methods[index], err);

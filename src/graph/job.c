@@ -23,13 +23,15 @@ struct wk_job {
   wick_status status;
   wick_error error;
   const wick_compile_options *listener;
+  bool (*is_cancelled)(void *user);
+  void *user;
   block blocks; // the head of a ring
   char *room; // what is left of the newest chunk
   size_t room_bytes;
   cleanup *cleanups, *spare_cleanup;
 };
 
-wick_status wk_attempt(wk_job *job, void (*work)(wk_job *job, void *user), void *user) {
+static wick_status catch_stop(wk_job *job, void (*work)(wk_job *job, void *user), void *user) {
   jmp_buf escape, *outer = job->escape;
   job->escape = &escape;
   if (setjmp(escape) == 0) {
@@ -44,7 +46,7 @@ wick_status wk_run_job(void (*work)(wk_job *job, void *user), void *user, wick_e
   cleanup first;
   wk_job job = {.spare_cleanup = &first};
   job.blocks.prev = job.blocks.next = &job.blocks;
-  wick_status status = wk_attempt(&job, work, user);
+  wick_status status = catch_stop(&job, work, user);
   if (status != WICK_OK && err) *err = job.error;
   for (const cleanup *c = job.cleanups; c; c = c->earlier) c->release(c->object);
   for (block *at = job.blocks.next, *next; at != &job.blocks; at = next) {
@@ -57,6 +59,12 @@ wick_status wk_run_job(void (*work)(wk_job *job, void *user), void *user, wick_e
 static _Noreturn void unwind(wk_job *job, wick_status status) {
   job->status = status;
   longjmp(*job->escape, 1);
+}
+
+wick_status wk_attempt(wk_job *job, void (*work)(wk_job *job, void *user), void *user) {
+  wick_status status = catch_stop(job, work, user);
+  if (status == WICK_NO_MEMORY || status == WICK_CANCELLED) unwind(job, status);
+  return status;
 }
 
 void wk_stop(wk_job *job, wick_status status, const char *format, ...) {
@@ -81,7 +89,17 @@ void wk_stop_with_list(wk_job *job, wick_status status, const char *heading, con
   wk_stop(job, status, "%s\n  and %zu more, given as notes", message, count - shown);
 }
 
-void wk_report_to(wk_job *job, const wick_compile_options *options) { job->listener = options; }
+void wk_report_to(wk_job *job, const wick_compile_options *options) {
+  job->listener = options;
+  if (!options) return;
+  job->is_cancelled = options->is_cancelled;
+  job->user = options->user;
+}
+
+void wk_stop_if_cancelled(wk_job *job) {
+  if (job->is_cancelled && job->is_cancelled(job->user))
+    wk_stop(job, WICK_CANCELLED, "the compile was cancelled");
+}
 
 void wk_tell(wk_job *job, const char *note) {
   if (job->listener && job->listener->on_note) job->listener->on_note(job->listener->user, note);
@@ -90,6 +108,7 @@ void wk_tell(wk_job *job, const char *note) {
 void wk_progress(wk_job *job, const char *stage, double fraction) {
   if (job->listener && job->listener->on_progress)
     job->listener->on_progress(job->listener->user, stage, fraction);
+  wk_stop_if_cancelled(job);
 }
 
 wick_error *wk_job_error(wk_job *job) { return &job->error; }
@@ -106,6 +125,7 @@ void wk_defer(wk_job *job, void (*release)(void *object), void *object) {
 }
 
 void *wk_borrow(wk_job *job, size_t bytes) {
+  wk_stop_if_cancelled(job); // every stage takes memory as it goes, so none need ask for itself
   void *memory = NULL;
   if (bytes > (size_t)1 << (sizeof(size_t) > 4 ? 39 : 31) ||
       posix_memalign(&memory, ALIGNMENT, ALIGNMENT + bytes) != 0) {

@@ -15,6 +15,7 @@ WK_PRINTF(3) _Noreturn void wk_stop(wk_job *job, wick_status status, const char 
 wick_error *wk_job_error(wk_job *job);
 void wk_check(wk_job *job, wick_status status);
 // Runs `work`; if it stops, returns the status, with the message in wk_job_error, rather than end the job.
+// Running out of memory and being cancelled say nothing about `work`, and still end it.
 wick_status wk_attempt(wk_job *job, void (*work)(wk_job *job, void *user), void *user);
 // Stops the job with a heading and a line for each row. Rows that the message has no room for go out as notes.
 _Noreturn void wk_stop_with_list(wk_job *job, wick_status status, const char *heading, const char *const *rows,
@@ -22,10 +23,12 @@ _Noreturn void wk_stop_with_list(wk_job *job, wick_status status, const char *he
 // Runs `release(object)` when the job ends, either way, last first.
 void wk_defer(wk_job *job, void (*release)(void *object), void *object);
 
-// Notes and progress go to the callbacks in `options`, which must outlive the job.
+// Notes and progress go to the callbacks in `options`, which must outlive the job. NULL silences them, but
+// the job can still be cancelled.
 void wk_report_to(wk_job *job, const wick_compile_options *options);
 void wk_tell(wk_job *job, const char *note);
 void wk_progress(wk_job *job, const char *stage, double fraction);
+void wk_stop_if_cancelled(wk_job *job); // reporting progress and allocating do so too
 
 void *wk_alloc(wk_job *job, size_t count, size_t size); // zeroed; aligned to 16
 #define WK_NEW(job, type) ((type *)wk_alloc(job, 1, sizeof(type)))

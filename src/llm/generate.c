@@ -78,8 +78,14 @@ static bool catch_up(generation *g) {
     if (g->options.is_cancelled && g->options.is_cancelled(g->options.user)) return false;
     size_t count = c->count - c->cached < c->chunk ? c->count - c->cached : c->chunk;
     c->failed = true;
-    wk_check(g->job, wk_feed(g->job, &c->model, c->tokens + c->cached, count, c->cached));
+    wick_status status = wk_feed(g->job, &c->model, c->tokens + c->cached, count, c->cached);
+    if (status != WICK_CANCELLED) wk_check(g->job, status);
     c->failed = false;
+    if (status == WICK_CANCELLED) { // by the method's own callback, midway: the next call fills the cache anew
+      wick_reset(c->model.method);
+      c->cached = 0;
+      return false;
+    }
     c->cached += count;
   }
   return true;

@@ -66,7 +66,7 @@ static size_t longest_state(const wick_method *method) {
 
 static wick_status try_position(wk_job *job, const wk_language_model *model, size_t position) {
   wick_status status = wk_feed(job, model, &(int32_t){0}, 1, position);
-  if (status == WICK_NO_MEMORY) wk_check(job, status);
+  if (status == WICK_NO_MEMORY || status == WICK_CANCELLED) wk_check(job, status);
   return status;
 }
 

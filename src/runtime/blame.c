@@ -28,7 +28,7 @@ static void note_call(const wick_method *method, wick_error *err) {
   } else if (instruction->delegate) {
     wk_note(err, WICK_RUN_FAILED, "in the delegate %s(", instruction->delegate->settings->backend.name);
   } else {
-    wk_note(err, WICK_RUN_FAILED, "in jump(");
+    wk_note(err, WICK_RUN_FAILED, "in %s(", instruction->execute == wk_move ? "move" : "jump");
   }
   append_slots(instruction->args, count, true, err);
   wk_append(err, "), instruction %u of %s", (unsigned)method->current,

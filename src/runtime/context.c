@@ -60,6 +60,8 @@ static void step_result(wick_context *context, int32_t step, int32_t result, con
   method->tracer->result(method->tracer, (int32_t)method->current, step, result, value);
 }
 
+static bool is_cancelled(wick_context *context) { return wk_is_cancelled(inside(context)->method); }
+
 void wk_start_context(wk_context *context, wick_method *method, const wk_loaded_delegate *delegate,
                       wick_error *err) {
   const wk_tracer *tracer = delegate ? wk_tracer_of(method) : NULL;
@@ -78,6 +80,7 @@ void wk_start_context(wk_context *context, wick_method *method, const wk_loaded_
       .step_begins = tracer ? step_begins : NULL,
       .step_ends = tracer ? step_ends : NULL,
       .step_result = tracer && tracer->result ? step_result : NULL,
+      .is_cancelled = method->is_cancelled ? is_cancelled : NULL,
   };
 }
 

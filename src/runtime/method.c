@@ -143,6 +143,8 @@ wick_status wk_method_start(const wick_program *program, const char *name, const
   loaded->delegation = delegation;
   loaded->allocator = allocator;
   loaded->random = loaded->seed = options->seed;
+  loaded->is_cancelled = options->is_cancelled;
+  loaded->user = options->user;
   wick_status status = load(loaded, options, work, err);
   if (status == WICK_OK)
     *method = loaded;

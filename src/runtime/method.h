@@ -136,6 +136,8 @@ struct wick_method {
   int32_t failed_step;
   uint32_t named_hint;
   uint64_t random, seed, loops_left, loop_limit;
+  bool (*is_cancelled)(void *user);
+  void *user;
   bool has_outputs;
 };
 
@@ -143,6 +145,10 @@ struct wick_method {
 static inline wk_host *wk_host_of(const wick_method *method) { return WK_SMALL ? NULL : method->host; }
 static inline wk_tracer *wk_tracer_of(const wick_method *method) { return WK_SMALL ? NULL : method->tracer; }
 static inline bool wk_can_grow(const wick_method *method) { return !WK_SMALL && method->buffers; }
+
+static inline bool wk_is_cancelled(const wick_method *method) {
+  return method->is_cancelled && method->is_cancelled(method->user);
+}
 
 // The method owns `allocator` once this succeeds. `options` are at this build's size, and name a registry.
 // `work` allocates the work arena of a method that can grow.

@@ -145,9 +145,11 @@ static wick_status execute(wick_method *method, wick_error *err) {
     method->current = method->next++;
     const wk_instruction *instruction = &method->instructions[method->current];
     if (!instruction->execute) continue;
-    wick_status status = wk_tracer_of(method) ? execute_traced(method, instruction, err)
-                                              : instruction->execute(method, instruction, err);
+    wick_status status = wk_is_cancelled(method) ? WICK_CANCELLED
+                         : wk_tracer_of(method)  ? execute_traced(method, instruction, err)
+                                                 : instruction->execute(method, instruction, err);
     if (status == WICK_OK) continue;
+    if (status == WICK_CANCELLED) wk_set_message(err, "the run was cancelled");
     if (!WK_SMALL) wk_blame(method, err);
     return status == WICK_BAD_INPUT ? WICK_RUN_FAILED : status;
   }

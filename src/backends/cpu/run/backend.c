@@ -153,6 +153,10 @@ static inline __attribute__((always_inline)) void prefetch_operands(const wk_cpu
 static wick_status run_step(wick_context *context, const wk_cpu_delegate *d, int32_t index) {
   const wk_cpu_step_record *step = &d->steps[index];
   const wk_cpu_kernel *kernel = d->kernels[step->kind];
+  if (context->is_cancelled && context->is_cancelled(context)) {
+    context->failed_step = index;
+    return WICK_CANCELLED;
+  }
   if (context->step_begins) context->step_begins(context, index);
   if (index + 1 < (int32_t)d->header->step_count) prefetch_operands(d, step + 1);
   wk_cpu_call call = wk_cpu_call_of(d, step, context->error);
