@@ -29,7 +29,7 @@ set(generated "${PROJECT_BINARY_DIR}/generated")
 file(GLOB_RECURSE defining_sources CONFIGURE_DEPENDS src/ops/*.c src/passes/*.c src/backends/*.c)
 add_custom_command(
   OUTPUT "${generated}/stamp"
-  BYPRODUCTS "${generated}/ops/all.h" "${generated}/ops/all.c" "${generated}/passes/all.c" "${generated}/host/all.c"
+  BYPRODUCTS "${generated}/ops/names.h" "${generated}/ops/all.h" "${generated}/ops/all.c" "${generated}/passes/all.c" "${generated}/host/all.c"
              "${generated}/compiler/lowerings.h" "${generated}/compiler/symbols.h"
   COMMAND "${CMAKE_COMMAND}" "-DSOURCE=${PROJECT_SOURCE_DIR}/src" "-DOUTPUT=${generated}"
           -P "${PROJECT_SOURCE_DIR}/cmake/list_objects.cmake"

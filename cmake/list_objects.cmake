@@ -37,6 +37,8 @@ list(SORT ops)
 list(LENGTH ops count)
 lines(declared "extern const wk_op wk_op_@;" ${ops})
 lines(listed "  &wk_op_@," ${ops})
+lines(renamed "#define wk_op_@ wick_kernel_@" ${ops})
+write(ops/names.h "#pragma once\n${renamed}")
 write(ops/all.h "#pragma once\n#include \"ops/op.h\"\n${declared}")
 write(ops/all.c "#include \"ops/all.h\"\nconst wk_op *const wk_all_ops[] = {\n${listed}  NULL};
 const size_t wk_all_op_count = ${count};\n")
@@ -51,13 +53,13 @@ write(passes/all.c "#include \"graph/rewrite.h\"\n${declared}${rules_declared}
 const wk_composite *const wk_all_composites[] = {\n${listed}  NULL};
 const wk_rule *const wk_all_decompositions[] = {\n${rules_listed}  NULL};\n")
 
-find_names(backends "backends/*.c" "const wick_backend (wk_[a-z0-9_]+_backend) =")
+find_names(backends "backends/*.c" "const wick_backend (wick_backend_[a-z0-9_]+) =")
 lines(declared "extern const wick_backend @;" ${backends})
 lines(listed "  &@," ${backends})
 write(host/all.c "#include \"wick/backend.h\"\n${declared}
 const wick_backend *const wk_all_backends[] = {\n${listed}  NULL};\n")
 
-lines(op_symbols "  \"wk_op_@\"," ${ops})
+lines(op_symbols "  \"wick_kernel_@\"," ${ops})
 lines(backend_symbols "  \"@\"," ${backends})
 write(compiler/symbols.h "#pragma once\nstatic const char *const wk_op_symbols[] = {\n${op_symbols}};
 static const char *const wk_backend_symbols[] = {\n${backend_symbols}};\n")

@@ -52,7 +52,7 @@ int main(void) {
   if (count > MOST_PORTS) return fail("the model has too many inputs", "");
   char *next = elements;
   for (size_t i = 0; i < count; i++) {
-    inputs[i] = wick_input_port(method, i).value; // at the planned sizes; a scalar as it was exported
+    inputs[i] = wick_input_port(method, i)->value; // at the planned sizes; a scalar as it was exported
     if (inputs[i].kind != WICK_KIND_TENSOR) continue;
     size_t bytes = bytes_of(&inputs[i].tensor);
     const char *name = with_number("in", i, ".bin");

@@ -132,6 +132,7 @@ wick_status wick_method_open(const wick_program *program, const char *name, cons
                              wick_method **method, wick_error *error);
 void wick_method_close(wick_method *method);
 
+// Owned by the method. Later versions may add fields.
 typedef struct wick_port {
   const char *name;
   wick_value value; // the kind; a tensor's dtype, rank and planned sizes; a frozen scalar's value
@@ -140,8 +141,9 @@ typedef struct wick_port {
 
 size_t wick_input_count(const wick_method *method);
 size_t wick_output_count(const wick_method *method);
-wick_port wick_input_port(const wick_method *method, size_t index);
-wick_port wick_output_port(const wick_method *method, size_t index);
+// Never NULL: past the last, the kind is WICK_KIND_NONE.
+const wick_port *wick_input_port(const wick_method *method, size_t index);
+const wick_port *wick_output_port(const wick_method *method, size_t index);
 
 // Checks the inputs and runs the method. An input is written only if the model changes it in place.
 // A failed call changes no buffer, or else later calls fail until wick_reset.
@@ -152,9 +154,6 @@ wick_value wick_output(const wick_method *method, size_t index);
 void wick_reset(wick_method *method);
 
 // ---- Kernels, backends and their options ----
-
-typedef struct wk_op
-    wick_kernel; // a built-in kernel, for firmware to list: `extern const wick_kernel wk_op_add;`
 
 // A registry of every built-in kernel and backend. wick/backend.h adds your own.
 wick_status wick_registry_open(wick_registry **registry, wick_error *error);
@@ -182,15 +181,12 @@ wick_status wick_program_load(const void *pte, size_t bytes, wick_memory *memory
                               wick_error *error);
 // Gives a program the .ptd that holds its weights, before any of its methods is loaded.
 wick_status wick_program_add_weights(wick_program *program, const void *ptd, size_t bytes, wick_error *error);
+typedef struct wick_kernel wick_kernel; // a built-in kernel; the end of this file has them, and the parts
 // `kernels` ends in NULL and is not copied. The registry starts with no backends and no parts.
 wick_status wick_registry_load(const wick_kernel *const *kernels, wick_memory *memory, wick_registry **registry,
                                wick_error *error);
 // What only some models need of the runtime, so that firmware for the others does not link it.
 typedef struct wick_part wick_part;
-extern const wick_part wick_control_flow; // branches and loops
-extern const wick_part wick_dynamic_sizes; // the rules for inputs whose sizes vary
-extern const wick_part wick_written_inputs; // copying back the inputs that a model changes in place
-extern const wick_part wick_initial_state; // buffers that the file gives first values
 void wick_registry_add_part(wick_registry *registry, const wick_part *part);
 // The options must name a registry.
 wick_status wick_method_load(const wick_program *program, const char *name, const wick_method_options *options,
@@ -341,6 +337,16 @@ wick_status wick_generate(wick_conversation *conversation, const char *prompt, s
 #ifdef __GNUC__
 #pragma GCC visibility pop
 #endif
+
+// ---- What firmware lists. Only the static libraries have these objects. ----
+
+// Declare a kernel as `extern const wick_kernel wick_kernel_add;`, and a backend as
+// `extern const wick_backend wick_backend_ethos_u;`. `wick compile --emit-c` does so for a model.
+extern const wick_part wick_control_flow; // branches and loops
+extern const wick_part wick_dynamic_sizes; // the rules for inputs whose sizes vary
+extern const wick_part wick_written_inputs; // copying back the inputs that a model changes in place
+extern const wick_part wick_initial_state; // buffers that the file gives first values
+
 #ifdef __cplusplus
 }
 #endif

@@ -61,6 +61,11 @@ static const wk_flag *flag_for(flag_list flags, int code) {
   return NULL;
 }
 
+// getopt takes any unique prefix of a flag, but the next new flag could make that one ambiguous.
+static bool is_abbreviated(const char *word, const wk_flag *flag) {
+  return word[1] == '-' && strcspn(word + 2, "=") != strlen(flag->name);
+}
+
 static void check_word_count(wk_cli *cli) {
   const wk_command *command = cli->command;
   if (cli->words.count < command->least_words)
@@ -88,7 +93,7 @@ bool wk_parse_arguments(wk_cli *cli, int argc, char **argv) {
     }
     if (code == ':') wk_misuse(cli, "%s needs a value", word);
     const wk_flag *flag = flag_for(flags, code);
-    if (!flag) wk_misuse(cli, "%s has no flag %s", cli->command->name, word);
+    if (!flag || is_abbreviated(word, flag)) wk_misuse(cli, "%s has no flag %s", cli->command->name, word);
     if (!flag->take) {
       print_help(cli->command, flags);
       return false;

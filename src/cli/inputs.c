@@ -120,9 +120,9 @@ static wick_value from_word(wk_cli *cli, const char *word, const wick_port *port
 static _Noreturn void refuse_count(wk_cli *cli, const wick_method *method, size_t needed, size_t given) {
   wick_error names = {0};
   for (size_t i = 0, n = 0; i < wick_input_count(method); i++) {
-    wick_port port = wick_input_port(method, i);
-    if (port.value.kind == WICK_KIND_NONE) continue;
-    n += wk_format(names.text + n, sizeof names.text - n, "%s%s", n ? ", " : ": ", port.name);
+    const wick_port *port = wick_input_port(method, i);
+    if (port->value.kind == WICK_KIND_NONE) continue;
+    n += wk_format(names.text + n, sizeof names.text - n, "%s%s", n ? ", " : ": ", port->name);
   }
   wk_stop(cli->job, WICK_BAD_INPUT, "got %zu input%s, but the model takes %zu%s", given, wk_plural(given),
           needed, names.text);
@@ -130,14 +130,14 @@ static _Noreturn void refuse_count(wk_cli *cli, const wick_method *method, size_
 
 wk_invocation wk_read_inputs(wk_cli *cli, wick_method *method, size_t first, size_t end) {
   size_t count = wick_input_count(method), needed = 0;
-  for (size_t i = 0; i < count; i++) needed += wick_input_port(method, i).value.kind != WICK_KIND_NONE;
+  for (size_t i = 0; i < count; i++) needed += wick_input_port(method, i)->value.kind != WICK_KIND_NONE;
   bool all_given = end - first == count; // else those that were None at export are left out
   if (!all_given && end - first != needed) refuse_count(cli, method, needed, end - first);
   wick_value *inputs = WK_ARRAY(cli->job, wick_value, count);
   for (size_t i = 0; i < count; i++) {
-    wick_port port = wick_input_port(method, i);
-    bool given = all_given || port.value.kind != WICK_KIND_NONE;
-    inputs[i] = given ? from_word(cli, cli->words.at[first++], &port) : port.value;
+    const wick_port *port = wick_input_port(method, i);
+    bool given = all_given || port->value.kind != WICK_KIND_NONE;
+    inputs[i] = given ? from_word(cli, cli->words.at[first++], port) : port->value;
   }
   return (wk_invocation){method, inputs, count};
 }

@@ -57,7 +57,7 @@ void wk_print_outputs(const wick_method *method) {
   for (size_t i = 0, number = 0; i < wick_output_count(method); i++) {
     wick_value value = wick_output(method, i);
     if (value.kind == WICK_KIND_NONE) continue;
-    printf("out%zu (%s): ", number++, wick_output_port(method, i).name);
+    printf("out%zu (%s): ", number++, wick_output_port(method, i)->name);
     wk_tensor tensor;
     if (wk_tensor_of_value(&value, &tensor))
       print_tensor(&tensor);

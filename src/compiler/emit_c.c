@@ -43,12 +43,12 @@ static void print_text(FILE *out, const char *text) {
   fputc('"', out);
 }
 
-static void print_port(FILE *out, const char *role, wick_port port) {
+static void print_port(FILE *out, const char *role, const wick_port *port) {
   fprintf(out, "//   %s ", role);
-  print_text(out, port.name);
+  print_text(out, port->name);
   fprintf(
       out, ": %s\n",
-      port.value.kind == WICK_KIND_TENSOR ? wk_value_text(&port.value).text : wk_kind_name(port.value.kind));
+      port->value.kind == WICK_KIND_TENSOR ? wk_value_text(&port->value).text : wk_kind_name(port->value.kind));
 }
 
 static void print_methods(FILE *out, const wick_program *program, const wk_needs *needs) {

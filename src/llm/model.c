@@ -11,10 +11,10 @@ static bool allows(const wick_port *port, int dim, int64_t size) {
 }
 
 // Integers of the shape [n] or [1, n].
-static bool is_row_of_ids(wick_port port) {
-  const wick_tensor *t = &port.value.tensor;
-  return port.value.kind == WICK_KIND_TENSOR && (t->dtype == WICK_INT64 || t->dtype == WICK_INT32) &&
-         (t->rank == 1 || (t->rank == 2 && allows(&port, 0, 1)));
+static bool is_row_of_ids(const wick_port *port) {
+  const wick_tensor *t = &port->value.tensor;
+  return port->value.kind == WICK_KIND_TENSOR && (t->dtype == WICK_INT64 || t->dtype == WICK_INT32) &&
+         (t->rank == 1 || (t->rank == 2 && allows(port, 0, 1)));
 }
 
 static bool is_logits(wick_value value) {
@@ -29,21 +29,21 @@ static _Noreturn void refuse_signature(wk_job *job, const wick_method *method) {
                  "to generate text, a model must take (tokens: int64[1, n], positions: int64[n]) and give "
                  "float logits; this one takes (");
   for (size_t i = 0; i < wick_input_count(method); i++) {
-    wick_port port = wick_input_port(method, i);
-    wk_append(err, "%s%s: %s", i ? ", " : "", port.name, wk_value_text(&port.value).text);
+    const wick_port *port = wick_input_port(method, i);
+    wk_append(err, "%s%s: %s", i ? ", " : "", port->name, wk_value_text(&port->value).text);
   }
-  wick_port first = wick_output_port(method, 0);
-  wk_stop(job, WICK_BAD_INPUT, "%s) and gives %s", err->text, wk_value_text(&first.value).text);
+  const wick_port *first = wick_output_port(method, 0);
+  wk_stop(job, WICK_BAD_INPUT, "%s) and gives %s", err->text, wk_value_text(&first->value).text);
 }
 
-static size_t longest_row(wk_job *job, wick_port port) {
-  int last = port.value.tensor.rank - 1;
-  if (!allows(&port, last, 1))
+static size_t longest_row(wk_job *job, const wick_port *port) {
+  int last = port->value.tensor.rank - 1;
+  if (!allows(port, last, 1))
     wk_stop(job, WICK_BAD_INPUT,
             "the model's input %s needs at least %lld tokens, but generating gives it one at a time (export it "
             "with Dim(\"n\", min=1))",
-            port.name, (long long)port.min_sizes[last]);
-  return port.max_sizes[last] < MAX_CONTEXT ? (size_t)port.max_sizes[last] : MAX_CONTEXT;
+            port->name, (long long)port->min_sizes[last]);
+  return port->max_sizes[last] < MAX_CONTEXT ? (size_t)port->max_sizes[last] : MAX_CONTEXT;
 }
 
 static bool is_state(const wick_method *method, const wk_held *held) {
@@ -85,10 +85,10 @@ static size_t find_context(wk_job *job, const wk_language_model *model, size_t m
 }
 
 wk_language_model wk_language_model_of(wk_job *job, wick_method *method, size_t context) {
-  wick_port tokens = wick_input_port(method, TOKENS), positions = wick_input_port(method, POSITIONS);
-  wick_value logits = wick_output_port(method, 0).value;
+  const wick_port *tokens = wick_input_port(method, TOKENS), *positions = wick_input_port(method, POSITIONS);
+  wick_value logits = wick_output_port(method, 0)->value;
   if (wick_input_count(method) != INPUT_COUNT || !is_row_of_ids(tokens) || !is_row_of_ids(positions) ||
-      !is_logits(logits) || strstr(positions.name, "mask"))
+      !is_logits(logits) || strstr(positions->name, "mask"))
     refuse_signature(job, method);
   size_t cache = longest_state(method);
   wk_language_model model = {method, (int32_t)logits.tensor.sizes[logits.tensor.rank - 1],
@@ -110,7 +110,7 @@ wk_language_model wk_language_model_of(wk_job *job, wick_method *method, size_t 
 // `count` ids from `first` on or, if it is not NULL, from `ids`, in the shape and type that input `index` has.
 static wick_value row_of_ids(const wk_language_model *model, size_t index, const int32_t *ids, size_t first,
                              const int64_t sizes[2], void *room) {
-  wick_tensor port = wick_input_port(model->method, index).value.tensor;
+  wick_tensor port = wick_input_port(model->method, index)->value.tensor;
   for (int64_t i = 0; i < sizes[1]; i++) {
     int32_t id = ids ? ids[i] : (int32_t)((int64_t)first + i);
     if (port.dtype == WICK_INT64)

@@ -2,10 +2,12 @@
 //
 // Define one as `const wk_op wk_op_NAME = {...}`, or through a macro called `WK_..._OP(NAME, ...)`, at the
 // start of a line. The build finds those lines, declares the objects in "ops/all.h" and lists them in
-// wk_all_ops.
+// wk_all_ops. Firmware links one by its public name, wick_kernel_NAME, for which "ops/names.h" makes wk_op_NAME
+// short. That name is kept for ever.
 #pragma once
 
 #include "base/tensor.h"
+#include "ops/names.h"
 
 typedef enum { WK_NONE, WK_TENSOR, WK_INT, WK_FLOAT, WK_BOOL, WK_STRING, WK_LIST, WK_REGION } wk_kind;
 
@@ -29,7 +31,7 @@ typedef struct {
   };
 } wk_arg;
 
-typedef struct wk_op wk_op;
+typedef struct wick_kernel wk_op;
 
 typedef struct {
   const wk_op *op;
@@ -50,7 +52,7 @@ enum {
   WK_CUSTOM = 32, // the application's: it has no shape rule, so its results are what the export records
 };
 
-struct wk_op {
+struct wick_kernel {
   const char *name; // as PyTorch exports it, without ".default": "aten::add.Tensor", "_operator.add"
   const char *kernel; // as a .pte names it: "aten::add.out". It starts with "wick::" if ExecuTorch lacks it
   const char *schema; // the kernel's parameters without its outs; see ops/schema.h

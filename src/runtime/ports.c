@@ -84,12 +84,12 @@ static const wick_port no_port = {"", {WICK_KIND_NONE}};
 size_t wick_input_count(const wick_method *method) { return method->input_count; }
 size_t wick_output_count(const wick_method *method) { return method->output_count; }
 
-wick_port wick_input_port(const wick_method *method, size_t index) {
-  return index < method->input_count ? method->inputs[index].port : no_port;
+const wick_port *wick_input_port(const wick_method *method, size_t index) {
+  return index < method->input_count ? &method->inputs[index].port : &no_port;
 }
 
-wick_port wick_output_port(const wick_method *method, size_t index) {
-  return index < method->output_count ? method->outputs[index].port : no_port;
+const wick_port *wick_output_port(const wick_method *method, size_t index) {
+  return index < method->output_count ? &method->outputs[index].port : &no_port;
 }
 
 wick_value wick_output(const wick_method *method, size_t index) {

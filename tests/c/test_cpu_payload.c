@@ -41,7 +41,7 @@ static wick_status run_on_zeros(const wick_program *program, wick_error *error) 
   WK_TRY(wick_method_open(program, NULL,
                           &(wick_method_options){sizeof(wick_method_options), NULL, &one_thread, 1}, &method,
                           error));
-  wick_value input = wick_input_port(method, 0).value;
+  wick_value input = wick_input_port(method, 0)->value;
   input.tensor.data = zeros;
   wick_status status = wick_run(method, &input, 1, error);
   wick_method_close(method);

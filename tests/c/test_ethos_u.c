@@ -8,7 +8,7 @@
 #include "support/check.h"
 #include "wick/backend.h"
 
-extern const wick_backend wk_ethos_u_backend;
+extern const wick_backend wick_backend_ethos_u;
 
 enum { SCRATCH = 48, FIRST_AT = 16, SECOND_AT = 32, OUTPUT_AT = 16, PITCH = 4, BLOCKS_BYTES = 512 };
 
@@ -105,8 +105,8 @@ static wick_status run(bench *b, int loads) {
   void *delegate = NULL;
   wick_status status = WICK_OK;
   while (status == WICK_OK && loads-- > 0)
-    status = wk_ethos_u_backend.init(&b->context, b->payload, b->bytes, &delegate);
-  if (status == WICK_OK) status = wk_ethos_u_backend.execute(&b->context, delegate, args, WK_COUNT(args));
+    status = wick_backend_ethos_u.init(&b->context, b->payload, b->bytes, &delegate);
+  if (status == WICK_OK) status = wick_backend_ethos_u.execute(&b->context, delegate, args, WK_COUNT(args));
   for (size_t i = 0; i < b->allocation_count; i++) free(b->allocations[i]);
   assert_int_equal(npu.reserved, npu.released);
   return status;

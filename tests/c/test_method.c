@@ -80,13 +80,13 @@ static void ports_describe_the_inputs(void **state) {
   (void)state;
   opened o = open_with(limited, NULL);
   assert_int_equal(wick_input_count(o.method), 4);
-  wick_port y = wick_input_port(o.method, 1);
-  assert_string_equal(y.name, "y");
-  assert_int_equal(y.value.tensor.sizes[0], 7);
-  assert_int_equal(y.min_sizes[0], 3);
-  assert_int_equal(y.max_sizes[0], 7);
-  assert_int_equal(wick_input_port(o.method, 3).value.i, 3);
-  assert_int_equal(wick_input_port(o.method, 4).value.kind, WICK_KIND_NONE);
+  const wick_port *y = wick_input_port(o.method, 1);
+  assert_string_equal(y->name, "y");
+  assert_int_equal(y->value.tensor.sizes[0], 7);
+  assert_int_equal(y->min_sizes[0], 3);
+  assert_int_equal(y->max_sizes[0], 7);
+  assert_int_equal(wick_input_port(o.method, 3)->value.i, 3);
+  assert_int_equal(wick_input_port(o.method, 4)->value.kind, WICK_KIND_NONE);
   close_both(o);
 }
 

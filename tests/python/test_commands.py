@@ -46,6 +46,7 @@ def test_every_flag_in_the_help_is_in_the_docs(command):
         (["compile", MODEL, "-o", "x", "--bound", "image=3"], "INPUT:DIM=MAX"),
         (["compile", MODEL, "-o", "x", "--bound", "image:0=many"], "not 'many'"),
         (["run", MODEL, "--fast"], "no flag --fast"),
+        (["run", MODEL, "--thread=2"], "no flag --thread=2"),
         (["run", "--then", MODEL], "--then must follow"),
         (["run", MODEL, "--threads", "0"], "1 or more"),
         (["run", MODEL, "--threads", "2x"], "not '2x'"),

@@ -115,7 +115,10 @@ def test_the_digits_equal_the_host_on_both_boards(quantised, builds, tmp_path):
     for board in BOARDS:
         on_board(builds, board, tmp_path, inputs, wants)
     listed = re.findall(r"&(\w+)", (tmp_path / "c/model.c").read_text().split("NULL")[0])
-    assert all(name.startswith("wk_op_cortex_m_") or name == "wk_op_et_view" for name in listed) == quantised
+    assert (
+        all(name.startswith("wick_kernel_cortex_m_") or name == "wick_kernel_et_view" for name in listed)
+        == quantised
+    )
 
 
 def test_the_parts_and_backends_that_a_model_needs_are_listed(builds, tmp_path):
@@ -129,7 +132,7 @@ def test_the_parts_and_backends_that_a_model_needs_are_listed(builds, tmp_path):
     wick("compile", source, "-o", tmp_path / "model.pte", "--emit-c", tmp_path / "c", "--target", "example")
     added = re.findall(r"wick_registry_add_\w+\(\*registry, &(\w+)", (tmp_path / "c/model.c").read_text())
     parts = ["wick_dynamic_sizes", "wick_control_flow", "wick_written_inputs", "wick_initial_state"]
-    assert added == [*parts, "wk_example_backend"]
+    assert added == [*parts, "wick_backend_example"]
 
     wick("compile", source, "-o", tmp_path / "model.pte", "--emit-c", tmp_path / "c")
     on_board(builds, M4, tmp_path, inputs, *run(tmp_path / "model.pte", [inputs], tmp_path))

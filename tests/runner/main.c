@@ -10,8 +10,8 @@
 enum { MODEL = 1, ISA, THREADS, FOLDER, FIRST_INPUT };
 enum { MAX_INPUTS = 1024, MAX_PATH = 4096 };
 
-extern const wick_backend wk_cpu_backend;
-const wick_backend *const wk_all_backends[] = {&wk_cpu_backend, NULL};
+extern const wick_backend wick_backend_cpu;
+const wick_backend *const wk_all_backends[] = {&wick_backend_cpu, NULL};
 
 static wick_status read_input(const char *path, wk_npy *array, wick_error *err) {
   wk_mapping file;

@@ -189,5 +189,5 @@ static wick_status execute(wick_context *context, void *delegate, wick_value *ar
   return status;
 }
 
-const wick_backend wk_cpu_backend = {
+const wick_backend wick_backend_cpu = {
     sizeof(wick_backend), "cpu", options, WK_COUNT(options), init, execute, destroy};

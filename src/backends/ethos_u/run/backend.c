@@ -76,5 +76,5 @@ static wick_status execute(wick_context *context, void *delegate, wick_value *ar
   return WICK_OK;
 }
 
-const wick_backend wk_ethos_u_backend = {sizeof(wick_backend), ETHOS_U_DELEGATE_ID, .init = init,
-                                         .execute = execute};
+const wick_backend wick_backend_ethos_u = {sizeof(wick_backend), ETHOS_U_DELEGATE_ID, .init = init,
+                                           .execute = execute};

@@ -243,9 +243,9 @@ static wick_status execute(wick_context *context, void *self, wick_value *args, 
   return WICK_OK;
 }
 
-const wick_backend wk_example_backend = {.size = sizeof(wick_backend),
-                                         .name = EXAMPLE_NAME,
-                                         .options = options,
-                                         .option_count = WK_COUNT(options),
-                                         .init = init,
-                                         .execute = execute};
+const wick_backend wick_backend_example = {.size = sizeof(wick_backend),
+                                           .name = EXAMPLE_NAME,
+                                           .options = options,
+                                           .option_count = WK_COUNT(options),
+                                           .init = init,
+                                           .execute = execute};

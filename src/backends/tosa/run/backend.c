@@ -195,4 +195,5 @@ static wick_status init(wick_context *context, const void *payload, size_t bytes
   return graph ? tosa_read_graph(context, payload, bytes, graph) : WICK_NO_MEMORY;
 }
 
-const wick_backend wk_tosa_backend = {sizeof(wick_backend), TOSA_DELEGATE_ID, .init = init, .execute = execute};
+const wick_backend wick_backend_tosa = {sizeof(wick_backend), TOSA_DELEGATE_ID, .init = init,
+                                        .execute = execute};
