@@ -53,11 +53,15 @@ write(passes/all.c "#include \"graph/rewrite.h\"\n${declared}${rules_declared}
 const wk_composite *const wk_all_composites[] = {\n${listed}  NULL};
 const wk_rule *const wk_all_decompositions[] = {\n${rules_listed}  NULL};\n")
 
-find_names(backends "backends/*.c" "const wick_backend (wick_backend_[a-z0-9_]+) =")
-lines(declared "extern const wick_backend @;" ${backends})
-lines(listed "  &@," ${backends})
-write(host/all.c "#include \"wick/backend.h\"\n${declared}
+function(write_backends name)
+  lines(declared "extern const wick_backend @;" ${ARGN})
+  lines(listed "  &@," ${ARGN})
+  write(${name} "#include \"wick/backend.h\"\n${declared}
 const wick_backend *const wk_all_backends[] = {\n${listed}  NULL};\n")
+endfunction()
+find_names(backends "backends/*.c" "const wick_backend (wick_backend_[a-z0-9_]+) =")
+write_backends(host/all.c ${backends})
+write_backends(host/cpu_only.c wick_backend_cpu)
 
 lines(op_symbols "  \"wick_kernel_@\"," ${ops})
 lines(backend_symbols "  \"@\"," ${backends})

@@ -23,7 +23,8 @@ set(CMAKE_TRY_COMPILE_TARGET_TYPE STATIC_LIBRARY)
 set(CMAKE_C_FLAGS "${processor} -mthumb -mfloat-abi=hard --specs=nano.specs -Os -g1")
 project(firmware LANGUAGES C)
 
-set(WICK_RUNTIME_ONLY ON CACHE BOOL "" FORCE)
+set(WICK_RUNTIME_ONLY ON)
+set(WICK_WERROR ON)
 add_subdirectory(../.. wick)
 
 # No system calls are linked, so anything that asked for a heap would fail here.
@@ -32,7 +33,7 @@ function(firmware name)
   target_include_directories(${name} PRIVATE "${MODEL}")
   target_compile_definitions(${name} PRIVATE MEGAHERTZ=${megahertz})
   target_compile_options(${name} PRIVATE -Wall -Wextra -Wpedantic -Werror -Wno-missing-field-initializers)
-  target_link_libraries(${name} PRIVATE wick_runtime)
+  target_link_libraries(${name} PRIVATE wick::runtime)
   target_link_options(${name} PRIVATE -nostartfiles "-T${PROJECT_SOURCE_DIR}/board.ld" -Wl,--gc-sections)
   set_target_properties(${name} PROPERTIES SUFFIX .elf)
 endfunction()

@@ -3,15 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "host/backends.h"
 #include "host/file.h"
 #include "host/npy.h"
 
 enum { MODEL = 1, ISA, THREADS, FOLDER, FIRST_INPUT };
 enum { MAX_INPUTS = 1024, MAX_PATH = 4096 };
-
-extern const wick_backend wick_backend_cpu;
-const wick_backend *const wk_all_backends[] = {&wick_backend_cpu, NULL};
 
 static wick_status read_input(const char *path, wk_npy *array, wick_error *err) {
   wk_mapping file;
