@@ -14,6 +14,19 @@
 
 enum { CACHE_LINE = 64, SPINS_BEFORE_YIELD = 128 };
 
+static atomic_uint forks;
+
+static void count_fork(void) { atomic_fetch_add(&forks, 1); }
+unsigned wk_fork_count(void) { return atomic_load_explicit(&forks, memory_order_relaxed); }
+
+wick_status wk_count_forks(wick_error *err) {
+  static atomic_bool is_counting; // two threads may both start it, and then a fork counts twice
+  if (atomic_load(&is_counting)) return WICK_OK;
+  WK_REQUIRE_OR(WICK_NO_MEMORY, err, pthread_atfork(NULL, NULL, count_fork) == 0, "no memory to watch for forks");
+  atomic_store(&is_counting, true);
+  return WICK_OK;
+}
+
 typedef struct {
   // The unclaimed tasks of its share: the first in the low half, the end in the high half.
   _Alignas(CACHE_LINE) _Atomic uint64_t tasks;
@@ -24,6 +37,7 @@ typedef struct {
 
 struct wk_pool {
   int threads, started;
+  unsigned forks; // wk_fork_count when its workers were started
   int64_t spin_ns;
   pthread_mutex_t lock;
   pthread_cond_t wake;
@@ -133,27 +147,16 @@ static void *serve(void *argument) {
   }
 }
 
-void wk_pool_run(wk_pool *pool, uint32_t count, wk_task_fn *task, const void *user) {
-  if (pool->threads == 1 || count <= 1) {
-    for (uint32_t i = 0; i < count; i++) task(user, i, 0);
-    return;
-  }
-  pool->task = task;
-  pool->user = user;
-  atomic_store_explicit(&pool->unfinished, count, memory_order_relaxed);
-  uint64_t threads = (uint64_t)pool->threads, first = 0;
-  for (uint64_t i = 0; i < threads; i++) {
-    uint64_t end = (count * (i + 1) + threads - 1) / threads;
-    atomic_store_explicit(&pool->workers[i].tasks, end << 32 | first, memory_order_release);
-    first = end;
-  }
-  announce_job(pool);
-  work(pool, 0);
-  for (unsigned turn = 1; atomic_load(&pool->unfinished) != 0; turn++) spin(turn);
-}
-
-// Workers start with every signal blocked, which leaves signals to the application's own threads.
+// Workers start with every signal blocked, which leaves signals to the application's own threads. After a fork
+// the old ones are gone, and may have been anywhere, so all that they shared is made anew.
 static int start_workers(wk_pool *pool) {
+  pool->forks = wk_fork_count();
+  pool->started = 1;
+  atomic_store(&pool->job, 0);
+  atomic_store(&pool->sleepers, 0);
+  for (int i = 0; i < pool->threads; i++) atomic_store(&pool->workers[i].tasks, 0);
+  pthread_mutex_init(&pool->lock, NULL);
+  pthread_cond_init(&pool->wake, NULL);
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -169,18 +172,36 @@ static int start_workers(wk_pool *pool) {
   return failure;
 }
 
+void wk_pool_run(wk_pool *pool, uint32_t count, wk_task_fn *task, const void *user) {
+  if (pool->threads == 1 || count <= 1) {
+    for (uint32_t i = 0; i < count; i++) task(user, i, 0);
+    return;
+  }
+  if (pool->forks != wk_fork_count()) (void)start_workers(pool); // the others do the share of any that fails
+  pool->task = task;
+  pool->user = user;
+  atomic_store_explicit(&pool->unfinished, count, memory_order_relaxed);
+  uint64_t threads = (uint64_t)pool->threads, first = 0;
+  for (uint64_t i = 0; i < threads; i++) {
+    uint64_t end = (count * (i + 1) + threads - 1) / threads;
+    atomic_store_explicit(&pool->workers[i].tasks, end << 32 | first, memory_order_release);
+    first = end;
+  }
+  announce_job(pool);
+  work(pool, 0);
+  for (unsigned turn = 1; atomic_load(&pool->unfinished) != 0; turn++) spin(turn);
+}
+
 wick_status wk_pool_open(int threads, int64_t spin_us, wk_pool **pool, wick_error *err) {
   WK_REQUIRE(err, threads >= 1 && threads <= WK_MAX_THREADS, "a pool takes 1 to %d threads, got %d",
              WK_MAX_THREADS, threads);
+  WK_TRY(wk_count_forks(err));
   size_t bytes = sizeof(wk_pool) + (size_t)threads * sizeof(worker);
   wk_pool *made = aligned_alloc(CACHE_LINE, bytes);
   WK_REQUIRE_OR(WICK_NO_MEMORY, err, made, "no memory for a pool of %d threads", threads);
   memset(made, 0, bytes);
   made->threads = threads;
-  made->started = 1;
   made->spin_ns = spin_us * 1000;
-  pthread_mutex_init(&made->lock, NULL);
-  pthread_cond_init(&made->wake, NULL);
   int failure = start_workers(made);
   if (failure) {
     wk_pool_close(made);
@@ -190,12 +211,15 @@ wick_status wk_pool_open(int threads, int64_t spin_us, wk_pool **pool, wick_erro
   return WICK_OK;
 }
 
-void wk_pool_close(wk_pool *pool) {
-  if (!pool) return;
+static void stop_workers(wk_pool *pool) {
   atomic_store(&pool->closing, true);
   announce_job(pool);
   for (int i = 1; i < pool->started; i++) pthread_join(pool->workers[i].thread, NULL);
   pthread_cond_destroy(&pool->wake);
   pthread_mutex_destroy(&pool->lock);
+}
+
+void wk_pool_close(wk_pool *pool) {
+  if (pool && pool->forks == wk_fork_count()) stop_workers(pool);
   free(pool);
 }

@@ -1,4 +1,5 @@
 // A thread pool for work that lasts microseconds. Workers spin for a while between jobs, then sleep.
+// In the child of a fork, a pool starts its workers again when it is next used.
 #pragma once
 
 #include "base/error.h"
@@ -19,6 +20,10 @@ void wk_pool_close(wk_pool *pool);
 // Nothing waits for a worker that is asleep or has no core. One job at a time.
 typedef void wk_task_fn(const void *user, uint32_t task, int thread);
 void wk_pool_run(wk_pool *pool, uint32_t count, wk_task_fn *task, const void *user);
+
+// Once the first has been called, as it is by wk_pool_open, the second changes in the child of every fork.
+wick_status wk_count_forks(wick_error *err);
+unsigned wk_fork_count(void);
 
 // Makes this thread treat denormal floats as zero, as workers always do. Returns the mode to restore.
 uint64_t wk_flush_denormals(void);

@@ -1,7 +1,10 @@
 #include <float.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "host/pool.h"
 #include "support/check.h"
@@ -69,6 +72,50 @@ static void a_sleeping_worker_wakes_and_flushes_denormals(void **state) {
   assert_false(m.kept[1]);
 }
 
+static atomic_bool is_busy, forks_are_done;
+
+static void *keep_busy(void *pool) {
+  while (!atomic_load(&forks_are_done)) {
+ wk_pool_run(pool, MAX_TASKS, count, &(tally){.threads = 2});
+ atomic_store(&is_busy, true);
+}
+  return NULL;
+}
+
+// Whether a worker took a task. The last pool is only closed.
+static bool works_in_child(wk_pool *const *pools, size_t used) {
+  alarm(120);
+  bool works = true;
+  for (size_t i = 0; i < used; i++) {
+    meeting m = {.kept = {false, true}};
+    wk_pool_run(pools[i], 2, meet, &m);
+    works &= m.kept[0] && !m.kept[1];
+  }
+  for (size_t i = 0; i <= used; i++) wk_pool_close(pools[i]);
+  return works;
+}
+
+static void pools_work_after_a_fork_whether_asleep_or_busy(void **state) {
+  (void)state;
+  wk_pool *pools[3];
+  for (size_t i = 0; i < WK_COUNT(pools); i++) assert_int_equal(wk_pool_open(2, 0, &pools[i], NULL), WICK_OK);
+  meeting started[WK_COUNT(pools)] = {0}; // a sanitizer holds locks while a thread starts
+  for (size_t i = 0; i < WK_COUNT(pools); i++) wk_pool_run(pools[i], 2, meet, &started[i]);
+  pthread_t other;
+  assert_int_equal(pthread_create(&other, NULL, keep_busy, pools[0]), 0);
+  while (!atomic_load(&is_busy)) continue;
+  for (int i = 0; i < 10; i++) {
+    pid_t child = fork();
+    if (child == 0) _exit(!works_in_child(pools, 2));
+    int status = -1;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+  }
+  atomic_store(&forks_are_done, true);
+  pthread_join(other, NULL);
+  for (size_t i = 0; i < WK_COUNT(pools); i++) wk_pool_close(pools[i]);
+}
+
 static void the_float_mode_is_restored(void **state) {
   (void)state;
   uint64_t mode = wk_flush_denormals();
@@ -89,6 +136,7 @@ static void too_many_threads_are_refused(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(every_task_runs_once), cmocka_unit_test(a_sleeping_worker_wakes_and_flushes_denormals),
+      cmocka_unit_test(pools_work_after_a_fork_whether_asleep_or_busy),
       cmocka_unit_test(the_float_mode_is_restored), cmocka_unit_test(too_many_threads_are_refused)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
