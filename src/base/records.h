@@ -22,6 +22,8 @@ enum {
   WK_METHOD_SCRATCH_BUFFERS, // [i32]: for each instruction, the buffer that is a delegate's scratch, or -1
   WK_METHOD_GROWS, // bool: some size can pass what was planned
   WK_METHOD_RESULT_KINDS, // [u8]: for each value, the wick_kind of a computed scalar, else 0
+  WK_METHOD_ARGUMENT_NAMES, // [string]: of the Python function, each of which may hold several inputs
+  WK_METHOD_TUPLE_FIELDS, // string: JSON that gives each named tuple in the plan's containers its "field_names"
 };
 enum {
   WK_INPUT_NAME, // string

@@ -92,6 +92,7 @@ wk_ref wk_put_method_meta(wk_flat_writer *w, const wk_code *code) {
   for (size_t i = 0; i < code->instructions.count; i++) scratch_buffers[i] = code->instructions.at[i].scratch;
 
   wk_ref output_names = wk_put_strings(w, g->output_names.at, g->output_names.count);
+  wk_ref argument_names = wk_put_strings(w, g->argument_names.at, g->argument_names.count);
   wk_ref rows = wk_put_vector(w, sizes.rows.at, 3 * sizes.rows.count, sizeof(int64_t));
   wk_ref buffers = put_buffers(w, code);
   return WK_TABLE(w, WK_REFS_FIELD(WK_METHOD_INPUTS, inputs.at, inputs.count),
@@ -102,5 +103,7 @@ wk_ref wk_put_method_meta(wk_flat_writer *w, const wk_code *code) {
                   WK_VECTOR_FIELD(WK_METHOD_VALUE_BUFFERS, value_buffers, code->slots.count),
                   WK_VECTOR_FIELD(WK_METHOD_SCRATCH_BUFFERS, scratch_buffers, code->instructions.count),
                   WK_SCALAR_FIELD(WK_METHOD_GROWS, uint8_t, code->grows),
-                  WK_VECTOR_FIELD(WK_METHOD_RESULT_KINDS, result_kinds, code->slots.count));
+                  WK_VECTOR_FIELD(WK_METHOD_RESULT_KINDS, result_kinds, code->slots.count),
+ WK_REF_FIELD(WK_METHOD_ARGUMENT_NAMES, argument_names),
+ WK_STRING_FIELD(WK_METHOD_TUPLE_FIELDS, g->tuple_fields));
 }

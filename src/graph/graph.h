@@ -132,6 +132,8 @@ struct wk_graph {
   WK_VEC(const char *) output_names;
   WK_VEC(wk_guard) guards;
   const char *in_spec, *out_spec; // the pytrees, as JSON
+  const char *tuple_fields; // of the named tuples in those, as JSON; NULL if there are none
+  WK_VEC(const char *) argument_names; // of the Python function, if they are known
 
   WK_VEC(wk_origin *) origins;
   uint32_t value_count, node_count;

@@ -121,15 +121,30 @@ static void name_leaves(wk_pt2 *r, json_object *tree, json_object *namedtuples, 
   }
 }
 
-static void name_outputs(wk_pt2 *r, json_object *graph_module) {
+// How Python calls the method: the names of its arguments, and the containers that go in and come out.
+static void read_call(wk_pt2 *r, json_object *graph_module, json_object *namedtuples) {
   wk_graph *g = r->graph;
   json_object *call = json_object_object_get(
       wk_json_item(json_object_object_get(graph_module, "module_call_graph"), 0), "signature");
   g->in_spec = wk_json_optional_text(call, "in_spec");
   g->out_spec = wk_json_optional_text(call, "out_spec");
+  json_object *names = json_object_object_get(call, "forward_arg_names");
+  for (size_t i = 0; i < wk_json_length(names); i++) {
+    json_object *name = wk_json_item(names, i);
+    if (!json_object_is_type(name, json_type_string)) wk_pt2_damaged(r, "an argument's name is not a string");
+    WK_PUSH(r->job, g->argument_names, wk_printf(r->job, "%s", json_object_get_string(name)));
+  }
+  if (!json_object_is_type(namedtuples, json_type_object) || json_object_object_length(namedtuples) == 0) return;
+  const char *fields = json_object_to_json_string_ext(namedtuples, JSON_C_TO_STRING_PLAIN);
+  if (!fields) wk_stop(r->job, WICK_NO_MEMORY, "out of memory for the names of tuples' fields");
+  g->tuple_fields = wk_printf(r->job, "%s", fields);
+}
+
+static void name_outputs(wk_pt2 *r, json_object *namedtuples) {
+  wk_graph *g = r->graph;
   json_object *tree =
       g->out_spec ? wk_json_item(wk_json_parse(r->job, g->out_spec, strlen(g->out_spec)), 1) : NULL;
-  name_leaves(r, tree, json_object_object_get(graph_module, "treespec_namedtuple_fields"), NULL);
+  name_leaves(r, tree, namedtuples, NULL);
   if (g->output_names.count == (size_t)g->body.result_count) return;
   for (g->output_names.count = 0; g->output_names.count < (size_t)g->body.result_count;)
     name_leaves(r, NULL, NULL, NULL);
@@ -142,5 +157,7 @@ void wk_pt2_read_method(wk_pt2 *r, json_object *graph_module) {
   read_inputs(r, &scope, wk_json_field(r, signature, "input_specs", json_type_array));
   wk_val outputs = wk_pt2_read_nodes(r, &scope);
   read_outputs(r, &scope, wk_json_field(r, signature, "output_specs", json_type_array), outputs);
-  name_outputs(r, graph_module);
+  json_object *namedtuples = json_object_object_get(graph_module, "treespec_namedtuple_fields");
+  read_call(r, graph_module, namedtuples);
+  name_outputs(r, namedtuples);
 }
