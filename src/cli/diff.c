@@ -1,7 +1,5 @@
 #include "cli/cli.h"
 
-enum { FLOAT_DB = 60, QUANTISED_DB = 20 };
-
 static const wk_flag flags[] = {
     {"threshold", "DB", "values part below this signal-to-noise ratio (default: 60, or 20 if quantised)",
      wk_take_amount, WK_INTO(threshold)},
@@ -33,8 +31,7 @@ static void diff(wk_cli *cli) {
   wk_build build_a = open_build(cli, a, records_a), build_b = open_build(cli, b, records_b);
   cli->quiet = true;
   wk_build b_again = open_build(cli, b, records_b);
-  if (cli->threshold < 0)
-    cli->threshold = records_a->quantisation.at || records_b->quantisation.at ? QUANTISED_DB : FLOAT_DB;
+  if (cli->threshold < 0) cli->threshold = wk_usual_threshold_db(records_a, records_b);
   wk_report report = wk_diff(cli->job, &build_a, &build_b, &b_again, cli->threshold);
   if (cli->html) wk_save_page(cli, cli->words.at[1], records_b, build_b.trail->name, (wk_report){0}, report);
   if (cli->json)

@@ -50,7 +50,8 @@ int main(int argc, char **argv) {
     print_overview(stderr);
     return EXIT_BAD_USAGE;
   }
-  invocation s = {.cli = {.top = 5, .rows = 15, .seconds = 1, .threshold = -1}, .argc = argc, .argv = argv};
+  invocation s = {
+      .cli = {.top = 5, .rows = WK_USUAL_ROWS, .seconds = 1, .threshold = -1}, .argc = argc, .argv = argv};
   wick_error error = {0};
   if (wk_run_job(dispatch, &s, &error) == WICK_OK) return 0;
   wk_clear_progress();

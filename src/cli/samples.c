@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "cli/cli.h"
+#include "inspect/inputs.h"
 
 typedef struct {
   wick_sample sample;
@@ -14,7 +15,7 @@ typedef struct {
 
 struct wk_samples {
   WK_VEC(sample_files) list;
-  WK_VEC(void *) held; // the memory of the sample that was read last
+  wk_input_copies held; // the sample that was read last
   bool has_read; // what is noted of the first sample is not repeated for the rest
 };
 
@@ -97,22 +98,6 @@ typedef struct {
   wick_value *inputs;
 } loading;
 
-static void *hold(const wk_cli *cli, const void *data, size_t bytes) {
-  void *memory = wk_borrow(cli->job, bytes);
-  WK_PUSH(cli->job, cli->samples->held, memory);
-  return data ? memcpy(memory, data, bytes) : memory;
-}
-
-static wick_value held_copy(const wk_cli *cli, wick_value value) {
-  if (value.kind == WICK_KIND_STRING) value.s = hold(cli, value.s, strlen(value.s) + 1);
-  if (value.kind != WICK_KIND_TENSOR) return value;
-  wk_tensor from = wk_tensor_from(&value.tensor);
-  wk_tensor to = wk_dense(&from.type, hold(cli, NULL, wk_type_bytes(&from.type)));
-  wk_copy(&to, &from);
-  value.tensor = wk_tensor_view(hold(cli, &to, sizeof to));
-  return value;
-}
-
 // A job of its own, so that what reading takes is freed with each sample.
 static void read_sample(wk_job *job, void *user) {
   const loading *l = user;
@@ -122,8 +107,7 @@ static void read_sample(wk_job *job, void *user) {
   reader.words = samples->list.at[l->index].files;
   reader.quiet = samples->has_read;
   wk_invocation read = wk_read_inputs(&reader, (wick_method *)l->method, 0, reader.words.count);
-  while (samples->held.count) wk_give_back(l->cli->job, samples->held.at[--samples->held.count]);
-  for (size_t i = 0; i < read.input_count; i++) l->inputs[i] = held_copy(l->cli, read.inputs[i]);
+  wk_copy_inputs(&samples->held, l->inputs, read.inputs, read.input_count);
   samples->has_read = true;
 }
 
@@ -135,6 +119,7 @@ static wick_status load_sample(void *cli, size_t index, const wick_method *metho
 void wk_find_samples(wk_cli *cli, wick_compile_options *options) {
   wk_job *job = cli->job;
   cli->samples = WK_NEW(job, struct wk_samples);
+  cli->samples->held.job = job;
   add_samples(cli, options, cli->calibrate, NULL);
   for (size_t i = 0; i < options->method_count; i++) {
     const char *method = options->methods[i].name, *folder = wk_printf(job, "%s/%s", cli->calibrate, method);

@@ -104,6 +104,6 @@ wk_ref wk_put_method_meta(wk_flat_writer *w, const wk_code *code) {
                   WK_VECTOR_FIELD(WK_METHOD_SCRATCH_BUFFERS, scratch_buffers, code->instructions.count),
                   WK_SCALAR_FIELD(WK_METHOD_GROWS, uint8_t, code->grows),
                   WK_VECTOR_FIELD(WK_METHOD_RESULT_KINDS, result_kinds, code->slots.count),
- WK_REF_FIELD(WK_METHOD_ARGUMENT_NAMES, argument_names),
- WK_STRING_FIELD(WK_METHOD_TUPLE_FIELDS, g->tuple_fields));
+                  WK_REF_FIELD(WK_METHOD_ARGUMENT_NAMES, argument_names),
+                  WK_STRING_FIELD(WK_METHOD_TUPLE_FIELDS, g->tuple_fields));
 }

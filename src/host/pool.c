@@ -22,7 +22,8 @@ unsigned wk_fork_count(void) { return atomic_load_explicit(&forks, memory_order_
 wick_status wk_count_forks(wick_error *err) {
   static atomic_bool is_counting; // two threads may both start it, and then a fork counts twice
   if (atomic_load(&is_counting)) return WICK_OK;
-  WK_REQUIRE_OR(WICK_NO_MEMORY, err, pthread_atfork(NULL, NULL, count_fork) == 0, "no memory to watch for forks");
+  WK_REQUIRE_OR(WICK_NO_MEMORY, err, pthread_atfork(NULL, NULL, count_fork) == 0,
+                "no memory to watch for forks");
   atomic_store(&is_counting, true);
   return WICK_OK;
 }

@@ -134,7 +134,8 @@ static void read_call(wk_pt2 *r, json_object *graph_module, json_object *namedtu
     if (!json_object_is_type(name, json_type_string)) wk_pt2_damaged(r, "an argument's name is not a string");
     WK_PUSH(r->job, g->argument_names, wk_printf(r->job, "%s", json_object_get_string(name)));
   }
-  if (!json_object_is_type(namedtuples, json_type_object) || json_object_object_length(namedtuples) == 0) return;
+  if (!json_object_is_type(namedtuples, json_type_object) || json_object_object_length(namedtuples) == 0)
+    return;
   const char *fields = json_object_to_json_string_ext(namedtuples, JSON_C_TO_STRING_PLAIN);
   if (!fields) wk_stop(r->job, WICK_NO_MEMORY, "out of memory for the names of tuples' fields");
   g->tuple_fields = wk_printf(r->job, "%s", fields);

@@ -281,6 +281,11 @@ static int by_handle(const void *left, const void *right) {
   return (a > b) - (a < b);
 }
 
+double wk_usual_threshold_db(const wk_records *a, const wk_records *b) {
+  enum { FLOAT_DB = 60, QUANTISED_DB = 20 };
+  return a->quantisation.at || b->quantisation.at ? QUANTISED_DB : FLOAT_DB;
+}
+
 wk_report wk_diff(wk_job *job, const wk_build *a, const wk_build *b, const wk_build *b_again,
                   double threshold_db) {
   size_t outputs_a = wick_output_count(a->invocation.method),

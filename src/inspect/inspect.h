@@ -76,7 +76,12 @@ typedef struct {
 // and inputs that are as fresh as `b`'s.
 wk_report wk_diff(wk_job *job, const wk_build *a, const wk_build *b, const wk_build *b_again,
                   double threshold_db);
+double wk_usual_threshold_db(const wk_records *a, const wk_records *b);
 void wk_print_diff(wk_report diff, size_t top, FILE *out);
+
+// ---- What a language model said ----
+
+wk_report wk_report_reply(wk_job *job, const wick_reply *reply);
 
 // ---- All of it as one page. `profile` and `diff` may be null. ----
 

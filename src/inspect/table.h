@@ -15,6 +15,8 @@ typedef enum {
   WK_AS_PERCENT, // of a fraction
 } wk_cell_form;
 
+enum { WK_USUAL_ROWS = 15 }; // of a table that ranks
+
 typedef struct {
   const char *title;
   const char *key;

@@ -76,9 +76,9 @@ static atomic_bool is_busy, forks_are_done;
 
 static void *keep_busy(void *pool) {
   while (!atomic_load(&forks_are_done)) {
- wk_pool_run(pool, MAX_TASKS, count, &(tally){.threads = 2});
- atomic_store(&is_busy, true);
-}
+    wk_pool_run(pool, MAX_TASKS, count, &(tally){.threads = 2});
+    atomic_store(&is_busy, true);
+  }
   return NULL;
 }
 
