@@ -1,6 +1,5 @@
 #include "compiler/delegation.h"
 
-#include "compiler/lowerings.h"
 #include "graph/quantised.h"
 #include "graph/tally.h"
 #include "partition/partition.h"
@@ -54,9 +53,8 @@ static const wk_delegate *lower(void *user, const wk_partition *partition) {
   return delegate;
 }
 
-// What the cpu backend leaves still runs where it was meant to, so only a device's idleness is news.
 static void tell_if_idle(const wk_graph *g, const wk_backend *first, const wk_why_not *why_not) {
-  if (why_not->delegated || !why_not->refusals.count || first == &wk_cpu_lowering) return;
+  if (why_not->delegated || !why_not->refusals.count || first->runs_on_host) return;
   const wk_refusal *r = why_not->refusals.at;
   while (r->node->op == &wk_op_quantise && r + 1 < why_not->refusals.at + why_not->refusals.count) r++;
   wk_tell(g->job, wk_printf(g->job, "%s took nothing of %s, and `wick explain` lists why. At %s: %s",
@@ -74,9 +72,11 @@ wk_why_not wk_delegate_to(wk_graph *g, const wk_target *target, const wk_lowerin
   }
   const wk_backend *last = target->backend_count ? target->backends[target->backend_count - 1] : NULL;
   bool calls_kernels = last && last->call_kernels;
-  wk_why_not why_not = wk_partition_graph(g, candidates, target->backend_count - calls_kernels);
-  tell_if_idle(g, target->backends[0], &why_not);
+  size_t delegating = target->backend_count - calls_kernels;
+  wk_why_not why_not = wk_partition_graph(g, candidates, delegating);
+  if (delegating) tell_if_idle(g, target->backends[0], &why_not);
   if (calls_kernels) last->call_kernels(g, &why_not);
+  if (calls_kernels && !delegating) tell_if_idle(g, last, &why_not);
   return why_not;
 }
 

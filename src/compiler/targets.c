@@ -19,24 +19,42 @@ static const named_target targets[] = {
     {"cortex-m", &wk_cortex_m_lowering},
 };
 
-static named_target target_named(wk_job *job, const char *name) {
-  const char *known = "";
-  for (size_t i = 0; i < WK_COUNT(targets); i++) {
-    if (strcmp(name, targets[i].name) == 0) return targets[i];
-    known = wk_printf(job, "%s%s%s", known, i ? ", " : "", targets[i].name);
+// Past the last, one with no name.
+static named_target target_at(size_t index) {
+  if (index < WK_COUNT(targets)) return targets[index];
+  const wk_backend *npu = &wk_ethos_u_lowerings[index - WK_COUNT(targets)];
+  return (named_target){npu->name, npu};
+}
+
+// The first of a list of names; one with no name if there is none such.
+static named_target first_named(const char *names) {
+  size_t length = strcspn(names, ",");
+  for (size_t i = 0;; i++) {
+    named_target each = target_at(i);
+    if (!each.name || (strlen(each.name) == length && memcmp(each.name, names, length) == 0)) return each;
   }
-  for (const wk_backend *npu = wk_ethos_u_lowerings; npu->name; npu++) {
-    if (strcmp(name, npu->name) == 0) return (named_target){npu->name, npu};
-    known = wk_printf(job, "%s, %s", known, npu->name);
+}
+
+static _Noreturn void refuse_name(wk_job *job, const char *name, size_t length) {
+  const char *known = targets[0].name;
+  for (size_t i = 1; target_at(i).name; i++) known = wk_printf(job, "%s, %s", known, target_at(i).name);
+  wk_stop(job, WICK_NOT_FOUND, "there is no target \"%.*s\"; the targets are %s", (int)length, name, known);
+}
+
+bool wk_target_groups_refusals(const char *names) {
+  for (const char *at = names;; at++) {
+    const wk_backend *backend = first_named(at).backend;
+    if (backend && backend->groups_refusals) return true;
+    if (!*(at += strcspn(at, ","))) return false;
   }
-  wk_stop(job, WICK_NOT_FOUND, "there is no target \"%s\"; the targets are %s", name, known);
 }
 
 wk_target wk_find_target(wk_job *job, const char *names) {
   wk_target target = {.name = names ? names : targets[0].name};
   for (const char *at = target.name;; at++) {
     size_t length = strcspn(at, ",");
-    named_target named = target_named(job, wk_duplicate(job, at, length));
+    named_target named = first_named(at);
+    if (!named.name) refuse_name(job, at, length);
     if (target.backend_count == WK_MOST_BACKENDS)
       wk_stop(job, WICK_BAD_INPUT, "a target lists at most %d backends", WK_MOST_BACKENDS);
     if (named.backend) target.backends[target.backend_count++] = named.backend;
@@ -51,7 +69,7 @@ wk_target wk_find_target(wk_job *job, const char *names) {
 void wk_check_target_options(wk_job *job, const wk_target *target, const wick_compile_options *options) {
   if (options->sram_bytes < 0) wk_stop(job, WICK_BAD_INPUT, "the SRAM budget is negative");
   for (size_t i = 0; i < target->backend_count; i++)
-    if (target->backends[i]->lower == wk_ethos_u_lowerings->lower) return;
+    if (target->backends[i]->takes_npu_options) return;
   if (options->memory_mode || options->sram_bytes || options->vela_flag_count)
     wk_stop(job, WICK_BAD_INPUT,
             "--memory-mode, --sram and --vela-flag are for an Ethos-U, and the target is %s", target->name);

@@ -76,6 +76,9 @@ typedef struct wk_backend {
   // passes/quantise/quantise.h.
   wk_int8_wisher *wants_int8;
   bool packs_halves; // it stores float32 weights in 16 bits where that is exact, so float16 needs no cast
+  bool runs_on_host; // what it leaves still runs where it was meant to, so it is no news if it takes nothing
+  bool groups_refusals; // one cause refuses many nodes, as when each layer brings its conversions
+  bool takes_npu_options; // memory_mode, sram_bytes and vela_flags
   // Optional: decomposes, partitions and lowers in this one's place, in a method that has a quantise.
   const struct wk_backend *once_quantised;
   // In place of `lower`, for a target with no delegate, which comes last: turns what the others left into calls

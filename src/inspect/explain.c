@@ -1,5 +1,6 @@
 // The why-not table that a file keeps.
 #include "base/records.h"
+#include "compiler/targets.h"
 #include "inspect/inspect.h"
 #include "inspect/table.h"
 
@@ -74,11 +75,6 @@ static void print_rows(wk_report rows, const wk_column *columns, FILE *out) {
   wk_print_table(rows, columns + only_forward, SIZE_MAX, out);
 }
 
-// There one cause fills many rows, since each layer brings its conversions.
-static bool is_for_arm(const char *target) {
-  return strstr(target, "tosa") || strstr(target, "ethos-u") || strstr(target, "cortex-m");
-}
-
 void wk_print_explanation(wk_report explanation, FILE *out) {
   static const wk_column refusals[] = {{"method", "method"},
                                        {"node", "node"},
@@ -100,7 +96,7 @@ void wk_print_explanation(wk_report explanation, FILE *out) {
             "The target %s took %zu operator%s. These it refused; what no backend takes runs on its reference "
             "kernel:\n",
             target, delegated, wk_plural(delegated));
-    if (is_for_arm(target))
+    if (wk_target_groups_refusals(target))
       wk_print_causes(explanation, out);
     else
       print_rows(rejected, refusals, out);

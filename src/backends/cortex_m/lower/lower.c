@@ -167,7 +167,6 @@ static void drop_refusals_of_own(const wk_graph *g, wk_why_not *why_not) {
 static void call_kernels(wk_graph *g, wk_why_not *why_not) {
   node_list nodes = nodes_of(g);
   drop_refusals_of_own(g, why_not);
-  size_t earlier_refusals = why_not->refusals.count;
   for (size_t i = 0; i < nodes.count; i++) {
     wk_node *n = nodes.at[i];
     if (n->op == &wk_op_quantise) why_not->delegated += lower_quantised(g, n);
@@ -177,12 +176,7 @@ static void call_kernels(wk_graph *g, wk_why_not *why_not) {
   wk_merge_moves(g);
   explain_the_rest(g, why_not);
   wk_rewrite(g, wk_cortex_m_last_rules);
-  if (why_not->delegated == 0 && why_not->refusals.count > earlier_refusals)
-    wk_tell(g->job, wk_printf(g->job,
-                              "the target " NAME " took nothing of %s, which all runs on reference kernels: "
-                              "the cortex_m:: operators are int8" ADVICE,
-                              g->name));
 }
 
 const wk_backend wk_cortex_m_lowering = {NAME, wk_cortex_m_layout_rules, .supports = supports,
-                                         .wants_int8 = wants_int8, .call_kernels = call_kernels};
+                                         .wants_int8 = wants_int8, .groups_refusals = true, .call_kernels = call_kernels};

@@ -115,7 +115,7 @@ CHECKS(u85, NULL)
 #define NPU(size, family)                                                          \
   {                                                                                \
     "ethos-" size, wk_tosa_rules, family##_supports, wk_tosa_is_worthwhile, lower, \
-        .wants_int8 = family##_wants_int8                                          \
+        .wants_int8 = family##_wants_int8, .groups_refusals = true, .takes_npu_options = true                                         \
   }
 
 const wk_backend wk_ethos_u_lowerings[] = {
