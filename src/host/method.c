@@ -39,9 +39,9 @@ static wick_status start_method(const wick_program *program, const char *name, w
   WK_TRY(wk_growth_new(heap, &growth, &work, err));
   WK_TRY(wk_method_start(program, name, &options, heap, &work, method, err));
   wk_growth_attach(growth, *method);
-  if ((*method)->arena_count <= WK_ARENA_STATE || options.share_state_with) return WICK_OK;
+  const wk_span *state = wk_state_of(*method);
+  if (!state || options.share_state_with) return WICK_OK;
   // A cache fills from the start of each head, and may never be full.
-  const wk_span *state = &(*method)->arenas[WK_ARENA_STATE];
   wk_expect_sparse_use(state->data, state->capacity);
   (*method)->host->clear_state = wk_clear_block;
   return WICK_OK;

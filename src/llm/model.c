@@ -1,6 +1,5 @@
 #include "llm/model.h"
 
-#include "base/records.h"
 #include "runtime/method.h"
 
 enum { TOKENS, POSITIONS, INPUT_COUNT };
@@ -46,18 +45,11 @@ static size_t longest_row(wk_job *job, const wick_port *port) {
   return port->max_sizes[last] < MAX_CONTEXT ? (size_t)port->max_sizes[last] : MAX_CONTEXT;
 }
 
-static bool is_state(const wick_method *method, const wk_held *held) {
-  if (!method->program->meta.data) return held->overwritten; // a stock file has no arena for it
-  if (method->arena_count <= WK_ARENA_STATE) return false;
-  const wk_span *state = &method->arenas[WK_ARENA_STATE];
-  return wk_overlap(held->span->data, held->bytes, state->data, state->capacity);
-}
-
 // The longest dimension of any buffer that the model writes; 0 if it has none.
 static size_t longest_state(const wick_method *method) {
   int64_t longest = 0;
   for (const wk_slot *slot = method->slots; slot < method->slots + method->slot_count; slot++) {
-    if (slot->kind != WK_TENSOR || !is_state(method, slot->tensor)) continue;
+    if (slot->kind != WK_TENSOR || !slot->tensor->span->is_state) continue;
     for (int d = 0; d < slot->tensor->rank; d++)
       if (slot->tensor->sizes[d] > longest) longest = slot->tensor->sizes[d];
   }
@@ -67,6 +59,7 @@ static size_t longest_state(const wick_method *method) {
 static wick_status try_position(wk_job *job, const wk_language_model *model, size_t position) {
   wick_status status = wk_feed(job, model, &(int32_t){0}, 1, position);
   if (status == WICK_NO_MEMORY || status == WICK_CANCELLED) wk_check(job, status);
+  if (status != WICK_OK) wick_reset(model->method);
   return status;
 }
 

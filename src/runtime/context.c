@@ -31,6 +31,7 @@ static wick_status resize(wick_context *context, size_t index, const int64_t *si
   WK_TRY(wk_set_sizes(slot->tensor, sizes, context->error));
   WK_TRY(wk_reserve(c->method, slot->tensor->span, slot->tensor->bytes, false, context->error));
   c->args[index] = wk_slot_value(slot);
+  c->resized = true;
   return WICK_OK;
 }
 

@@ -61,6 +61,12 @@ static wick_status take_scalars(const wick_method *method, const wk_instruction 
   return WICK_OK;
 }
 
+static bool is_given_state(const wk_instruction *instruction) {
+  for (uint32_t i = 0; i < instruction->arg_count; i++)
+    if (instruction->args[i]->kind == WK_TENSOR && instruction->args[i]->tensor->span->is_state) return true;
+  return false;
+}
+
 static wick_status call_delegate(wick_method *method, const wk_instruction *instruction, wick_error *err) {
   const wk_loaded_delegate *delegate = instruction->delegate;
   wk_context context;
@@ -69,10 +75,13 @@ static wick_status call_delegate(wick_method *method, const wk_instruction *inst
   context.slots = instruction->args;
   context.arg_count = instruction->arg_count;
   for (size_t i = 0; i < context.arg_count; i++) WK_TRY(wk_pass_arg(context.slots[i], &context.args[i], err));
+  bool was_mid_update = method->state_owner->mid_update;
   wick_status status =
       delegate->settings->backend.execute(&context.public, delegate->state, context.args, context.arg_count);
+  if (!context.resized && is_given_state(instruction)) method->state_owner->mid_update = true;
   if (status == WICK_OK) return take_scalars(method, instruction, context.args, err);
   method->failed_step = context.public.failed_step;
+  if (context.public.outputs_untouched) method->state_owner->mid_update = was_mid_update;
   return status;
 }
 

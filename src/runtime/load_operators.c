@@ -109,7 +109,10 @@ static wick_status check_results(const wk_loader *loader, const wk_instruction *
                     "result %u is not a %s", (unsigned)i, scalar ? "number" : "tensor");
     if (scalar) continue;
     wk_held *held = results[i]->tensor;
-    if (kernel->op->flags & WK_WRITES_SELF) held->overwritten = true;
+    if (kernel->op->flags & WK_WRITES_SELF) {
+      held->overwritten = true;
+      held->own.is_state |= !loader->meta.at; // a stock file may keep state anywhere, but writes it in place
+    }
     if (kernel->op->flags & WK_ALIASES) held->unplanned = false;
   }
   return WICK_OK;

@@ -36,6 +36,7 @@ wick_status wk_find_span(wk_loader *loader, wk_place place, size_t bytes, int32_
                   "buffer %d is misplaced", (int)buffer);
   (*span)->data = data;
   (*span)->capacity = bytes;
+  (*span)->is_state = place.arena == WK_ARENA_STATE && loader->meta.at;
   return WICK_OK;
 }
 

@@ -39,8 +39,8 @@ static inline void wk_need_call_bytes(wk_loader *loader, size_t bytes) {
 
 static inline const wk_span *wk_state_to_share(const wk_loader *loader) {
   const wick_method *other = loader->options->share_state_with;
-  bool has_state = other && other->arena_count > WK_ARENA_STATE && other->arenas[WK_ARENA_STATE].capacity > 0;
-  return has_state ? &other->arenas[WK_ARENA_STATE] : NULL;
+  const wk_span *state = other ? wk_state_of(other) : NULL;
+  return state && state->capacity > 0 ? state : NULL;
 }
 
 wick_status wk_find_operators(wk_loader *loader);

@@ -43,10 +43,12 @@ static wick_status load_arenas(wk_loader *loader, const wk_allocator *work) {
     WK_REQUIRE(loader->err, !shared || bytes <= shared->capacity, "the two methods do not have the same state");
     const wk_allocator *from = id == WK_ARENA_WORK && grows ? work : &method->allocator;
     wk_span *arena = &method->arenas[id];
-    if (shared)
+    if (shared) {
       *arena = *shared;
-    else
+      method->state_owner = loader->options->share_state_with->state_owner;
+    } else {
       WK_TRY(allocate_span(arena, bytes, from, loader->err));
+    }
   }
   if (!grows) return WICK_OK;
   WK_REQUIRE_FILE(loader->err, sizes.count > WK_ARENA_WORK, "the method has no work arena");
@@ -88,6 +90,7 @@ static wick_status load_plan(wk_loader *loader, const wk_allocator *work) {
   WK_TRY(load_parts(loader));
   WK_TRY(wk_name_outputs(loader));
   WK_TRY(back_unplanned_tensors(loader));
+  if (!WK_SMALL) WK_TRY(wk_allow_undo(method, loader->err));
   method->call_memory = wk_allocate(&method->allocator, method->call_bytes, WK_OBJECT_ALIGNMENT, loader->err);
   return method->call_memory ? WICK_OK : WICK_NO_MEMORY;
 }
@@ -140,6 +143,7 @@ wick_status wk_method_start(const wick_program *program, const char *name, const
   WK_ALLOCATE(loaded, 1, &allocator, err);
   loaded->program = program;
   loaded->index = index;
+  loaded->state_owner = loaded;
   loaded->delegation = delegation;
   loaded->allocator = allocator;
   loaded->random = loaded->seed = options->seed;

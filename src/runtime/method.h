@@ -1,6 +1,7 @@
 // A loaded method, as the runtime's files and the hosted layer share it.
 #pragma once
 
+#include "base/records.h"
 #include "base/size_program.h"
 #include "ops/schema.h"
 #include "runtime/program.h"
@@ -14,6 +15,7 @@ typedef struct {
   bool read_only;
   bool may_grow; // then it is one of the method's `buffers`
   bool taken; // it is dead, and another buffer has its memory: still safe to read, but not to write
+  bool is_state; // it holds one of the model's buffers, which last from call to call
 } wk_span;
 
 // A tensor of the plan, at its current sizes.
@@ -112,6 +114,8 @@ struct wick_method {
   wk_host *host; // NULL without a heap
   wk_tracer *tracer;
 
+  wick_method *state_owner; // itself, or the method whose state it shares
+  void *saved_state; // the state arena as this run found it; NULL if that is large, or there is no heap
   wk_span *arenas; // by memory id
   wk_span *buffers; // of the work arena, if it can grow
   wk_slot *slots,
@@ -135,10 +139,11 @@ struct wick_method {
   uint32_t current, next; // instructions
   int32_t failed_step;
   uint32_t named_hint;
-  uint64_t random, seed, loops_left, loop_limit;
+  uint64_t random, saved_random, seed, loops_left, loop_limit;
   bool (*is_cancelled)(void *user);
   void *user;
   bool has_outputs;
+  bool mid_update; // of a state's owner: a run has begun to write the state, and has not succeeded
 };
 
 // A small build has no hosted layer, and so leaves out the code that these guard.
@@ -146,6 +151,10 @@ static inline wk_host *wk_host_of(const wick_method *method) { return WK_SMALL ?
 static inline wk_tracer *wk_tracer_of(const wick_method *method) { return WK_SMALL ? NULL : method->tracer; }
 static inline bool wk_can_grow(const wick_method *method) { return !WK_SMALL && method->buffers; }
 
+// The state arena; NULL if there is none.
+static inline const wk_span *wk_state_of(const wick_method *method) {
+  return method->arena_count > WK_ARENA_STATE ? &method->arenas[WK_ARENA_STATE] : NULL;
+}
 static inline bool wk_is_cancelled(const wick_method *method) {
   return method->is_cancelled && method->is_cancelled(method->user);
 }
@@ -179,6 +188,13 @@ wick_status wk_set_sizes(wk_held *held, const int64_t *sizes, wick_error *err);
 // Makes `span` ready to have `bytes` written. It keeps its contents if it need not move, or with `keep`.
 wick_status wk_reserve(wick_method *method, wk_span *span, size_t bytes, bool keep, wick_error *err);
 
+// ---- state.c ----
+// Makes room for `saved_state`, if the state is small enough to copy in each run unnoticed.
+wick_status wk_allow_undo(wick_method *method, wick_error *err);
+void wk_save_state(wick_method *method);
+// After a failed run: puts the state back if it can, and else adds to the message that it needs a reset.
+void wk_undo_run(wick_method *method, wick_error *err);
+
 // ---- The instructions ----
 wk_execute_fn wk_call_kernel, wk_move, wk_jump_if_false;
 // The slots of a kernel call's results.
@@ -193,6 +209,7 @@ typedef struct {
   wick_method *method;
   const wk_loaded_delegate *delegate; // NULL for a custom kernel
   bool loading;
+  bool resized; // some output, which is how the runtime learns what the call writes
   wick_value *args;
   wk_slot *const *slots; // of args[first_slot] and on
   size_t first_slot, arg_count;

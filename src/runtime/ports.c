@@ -53,6 +53,7 @@ static wick_status load_input(wk_loader *loader, uint32_t index, wk_method_port 
     return WICK_OK;
   }
   slot->tensor->is_input = true;
+  slot->tensor->own.is_state = false;
   input->port.min_sizes = input->port.max_sizes = input->port.value.tensor.sizes;
   if (slot->tensor->dynamic) WK_TAKE(input->port.min_sizes, slot->tensor->rank, loader);
   return WICK_OK;

@@ -175,10 +175,13 @@ static wick_status call_parts(wick_method *method, bool after, const wick_value 
 
 wick_status wick_run(wick_method *method, const wick_value *inputs, size_t count, wick_error *error) {
   method->has_outputs = false;
+  WK_REQUIRE_OR(WICK_RUN_FAILED, error, !method->state_owner->mid_update,
+                "an earlier call ended while it was updating the model's buffers, so the method needs a reset");
   WK_TRY(wk_check_inputs(method, inputs, count, error));
   WK_TRY(call_parts(method, false, inputs, error));
   wk_host *host = wk_host_of(method);
   method->current = 0;
+  if (!WK_SMALL) wk_save_state(method);
   if (host) host->run_begins(host);
   wick_status status = take_inputs(method, inputs, error);
   if (host) host->inputs_taken(host);
@@ -186,6 +189,11 @@ wick_status wick_run(wick_method *method, const wick_value *inputs, size_t count
   if (status == WICK_OK) status = check_outputs(method, error);
   if (status == WICK_OK) status = call_parts(method, true, inputs, error);
   if (host) host->run_ends(host);
-  method->has_outputs = status == WICK_OK;
+  if (status == WICK_OK) {
+    method->state_owner->mid_update = false;
+    method->has_outputs = true;
+  } else if (!WK_SMALL) {
+    wk_undo_run(method, error);
+  }
   return status;
 }

@@ -1,7 +1,9 @@
-// The first values of a model's buffers.
+// A model's buffers: their first values, and what a failed run leaves of them.
 #include <string.h>
 
 #include "runtime/loader.h"
+
+enum { LARGEST_SAVED_STATE = 64 << 10 };
 
 // Copies the stored first values of the plan's tensors into their arenas, where loading has found them room.
 static wick_status fill_arenas(wick_method *method, bool with_state, wick_error *err) {
@@ -25,8 +27,33 @@ static wick_status load(wk_loader *loader) {
 
 const wick_part wick_initial_state = {WK_INITIAL_STATE, load};
 
+wick_status wk_allow_undo(wick_method *method, wick_error *err) {
+  const wk_span *state = wk_state_of(method);
+  bool has_heap = method->allocator.release != NULL, is_stock = !method->program->meta.data;
+  if (!state || state->capacity > LARGEST_SAVED_STATE || !has_heap || is_stock) return WICK_OK;
+  method->saved_state = wk_allocate(&method->allocator, state->capacity, WK_DATA_ALIGNMENT, err);
+  return method->saved_state ? WICK_OK : WICK_NO_MEMORY;
+}
+
+void wk_save_state(wick_method *method) {
+  const wk_span *state = wk_state_of(method);
+  if (method->saved_state) memcpy(method->saved_state, state->data, state->capacity);
+  method->saved_random = method->random;
+}
+
+void wk_undo_run(wick_method *method, wick_error *err) {
+  method->random = method->saved_random;
+  if (method->saved_state) {
+    const wk_span *state = wk_state_of(method);
+    memcpy(state->data, method->saved_state, state->capacity);
+    method->state_owner->mid_update = false;
+  } else if (method->state_owner->mid_update) {
+    wk_note(err, WICK_RUN_FAILED, "the model's buffers may be half updated, so the method needs a reset");
+  }
+}
+
 void wick_reset(wick_method *method) {
-  const wk_span *state = method->arena_count > WK_ARENA_STATE ? &method->arenas[WK_ARENA_STATE] : NULL;
+  const wk_span *state = wk_state_of(method);
   if (state && method->host && method->host->clear_state)
     method->host->clear_state(state->data, state->capacity);
   else if (state)
@@ -38,5 +65,5 @@ void wick_reset(wick_method *method) {
   }
   (void)fill_arenas(method, true, NULL); // loading has done the same without failing
   method->random = method->seed;
-  method->has_outputs = false;
+  method->has_outputs = method->state_owner->mid_update = false;
 }

@@ -72,6 +72,7 @@ wick_status wk_set_sizes(wk_held *held, const int64_t *sizes, wick_error *err) {
 
 wick_status wk_reserve(wick_method *method, wk_span *span, size_t bytes, bool keep, wick_error *err) {
   WK_REQUIRE_FILE(err, !span->read_only, "the program writes to one of its constants");
+  if (span->is_state) method->state_owner->mid_update = true;
   if (bytes <= span->capacity && (WK_SMALL || !span->taken)) return WICK_OK;
   if (wk_host_of(method) && span->may_grow) return method->host->grow(method->host, span, bytes, keep, err);
   return wk_fail(err, WICK_NO_MEMORY, "%zu bytes are needed where %zu were planned%s", bytes, span->capacity,

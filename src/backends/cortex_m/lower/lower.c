@@ -178,5 +178,9 @@ static void call_kernels(wk_graph *g, wk_why_not *why_not) {
   wk_rewrite(g, wk_cortex_m_last_rules);
 }
 
-const wk_backend wk_cortex_m_lowering = {NAME, wk_cortex_m_layout_rules, .supports = supports,
-                                         .wants_int8 = wants_int8, .groups_refusals = true, .call_kernels = call_kernels};
+const wk_backend wk_cortex_m_lowering = {NAME,
+                                         wk_cortex_m_layout_rules,
+                                         .supports = supports,
+                                         .wants_int8 = wants_int8,
+                                         .groups_refusals = true,
+                                         .call_kernels = call_kernels};

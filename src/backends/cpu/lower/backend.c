@@ -140,4 +140,5 @@ static void lower(const wk_lowering *lowering, const wk_partition *partition, wk
   wk_cpu_write_payload(&l, arguments, delegate);
 }
 
-const wk_backend wk_cpu_lowering = {"cpu", wk_cpu_rules, supports, is_worthwhile, lower, .packs_halves = true, .runs_on_host = true};
+const wk_backend wk_cpu_lowering = {
+    "cpu", wk_cpu_rules, supports, is_worthwhile, lower, .packs_halves = true, .runs_on_host = true};

@@ -171,11 +171,24 @@ static wick_status run_step(wick_context *context, const wk_cpu_delegate *d, int
   return status;
 }
 
+// Whether the steps up to one that did not succeed may have written to an argument.
+static bool wrote_argument(const wk_cpu_delegate *d, int32_t last, wick_status status) {
+  // A put checks every index before it writes, and a cancelled step has not begun.
+  if (status == WICK_CANCELLED || d->steps[last].kind == WK_CPU_STEP_put) last--;
+  for (const wk_cpu_step_record *step = d->steps; step < d->steps + (last + 1); step++) {
+    const wk_cpu_view_record *outputs = &d->views[step->first_view + step->input_count];
+    for (uint32_t i = 0; i < step->output_count; i++)
+      if (d->buffer_records[outputs[i].buffer].place == WK_CPU_IN_ARGUMENT) return true;
+  }
+  return false;
+}
+
 static wick_status execute(wick_context *context, void *delegate, wick_value *args, size_t count) {
   wk_cpu_delegate *d = delegate;
   size_t inputs = d->header->input_count;
   WK_REQUIRE_FILE(context->error, count == wk_cpu_argument_count(d),
                   "the cpu delegate takes %zu arguments, got %zu", wk_cpu_argument_count(d), count);
+  context->outputs_untouched = true;
   WK_TRY(wk_cpu_shape(context, d, args));
   for (size_t i = inputs; i < count; i++) WK_TRY(size_output(context, d, args, i));
   WK_TRY(place_buffers(context, d, args));
@@ -185,7 +198,10 @@ static wick_status execute(wick_context *context, void *delegate, wick_value *ar
   for (int32_t i = 0; status == WICK_OK && i < (int32_t)d->header->step_count; i++)
     status = run_step(context, d, i);
   wk_restore_float_mode(mode);
-  if (status == WICK_OK) copy_staged(d, args, inputs, count);
+  if (status == WICK_OK)
+    copy_staged(d, args, inputs, count);
+  else
+    context->outputs_untouched = !wrote_argument(d, context->failed_step, status);
   return status;
 }
 

@@ -112,10 +112,10 @@ static void lower(const wk_lowering *lowering, const wk_partition *partition, wk
 CHECKS(u55, ethos_u55_limits)
 CHECKS(u85, NULL)
 
-#define NPU(size, family)                                                          \
-  {                                                                                \
-    "ethos-" size, wk_tosa_rules, family##_supports, wk_tosa_is_worthwhile, lower, \
-        .wants_int8 = family##_wants_int8, .groups_refusals = true, .takes_npu_options = true                                         \
+#define NPU(size, family)                                                                     \
+  {                                                                                           \
+    "ethos-" size, wk_tosa_rules, family##_supports, wk_tosa_is_worthwhile, lower,            \
+        .wants_int8 = family##_wants_int8, .groups_refusals = true, .takes_npu_options = true \
   }
 
 const wk_backend wk_ethos_u_lowerings[] = {

@@ -42,4 +42,5 @@ const wk_backend wk_tosa_lowering = {.name = TOSA_NAME,
                                      .is_worthwhile = wk_tosa_is_worthwhile,
                                      .lower = lower_floats,
                                      .wants_int8 = wants_int8,
-                                     .once_quantised = &integer_profile, .groups_refusals = true};
+                                     .once_quantised = &integer_profile,
+                                     .groups_refusals = true};
