@@ -52,8 +52,6 @@ if(PROJECT_IS_TOP_LEVEL AND TARGET wick)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
-  # What a program needs to link libwick.a.
-  set(CPACK_DEBIAN_PACKAGE_DEPENDS
-      "libexif-dev, libjson-c-dev, libminizip-dev, libpcre2-dev, libstb-dev, libutf8proc-dev, zlib1g-dev")
+  list(JOIN debian_packages ", " CPACK_DEBIAN_PACKAGE_DEPENDS) # for a program to link libwick.a
   include(CPack)
 endif()

@@ -50,6 +50,8 @@ void wk_block_free(wk_block *block) {
 void wk_expect_sparse_use(void *data, size_t bytes) {
 #ifdef MADV_NOHUGEPAGE
   if (bytes >= SPARSE_FROM) madvise(data, bytes, MADV_NOHUGEPAGE);
+#else
+  (void)data, (void)bytes;
 #endif
 }
 

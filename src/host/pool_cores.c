@@ -8,6 +8,9 @@
 
 #include "host/pool.h"
 
+static long lesser(long a, long b) { return a < b ? a : b; }
+
+#ifdef __linux__
 enum { LINE = 512 };
 
 static bool read_line(const char *folder, const char *name, char *line) {
@@ -25,8 +28,6 @@ static long cores_in(const char *quota_text, const char *period_text) {
   long quota = strtol(quota_text, NULL, 10), period = strtol(period_text, NULL, 10);
   return quota > 0 && period > 0 ? (quota - 1) / period + 1 : LONG_MAX;
 }
-
-static long lesser(long a, long b) { return a < b ? a : b; }
 
 // Version 2 of cgroups: the least "QUOTA PERIOD" of this process's group and of the groups above it.
 static long unified_quota(void) {
@@ -48,9 +49,16 @@ static long legacy_quota(void) {
   return found ? cores_in(quota, period) : LONG_MAX;
 }
 
-int wk_usable_cores(void) {
+static long granted_cores(void) {
   cpu_set_t mask;
   long cores = sched_getaffinity(0, sizeof mask, &mask) == 0 ? CPU_COUNT(&mask) : sysconf(_SC_NPROCESSORS_ONLN);
-  cores = lesser(lesser(cores, WK_MAX_THREADS), lesser(unified_quota(), legacy_quota()));
+  return lesser(cores, lesser(unified_quota(), legacy_quota()));
+}
+#else
+static long granted_cores(void) { return sysconf(_SC_NPROCESSORS_ONLN); }
+#endif
+
+int wk_usable_cores(void) {
+  long cores = lesser(granted_cores(), WK_MAX_THREADS);
   return cores < 1 ? 1 : (int)cores;
 }

@@ -5,6 +5,8 @@
 
 #if defined(WK_CPU_HAS_AVX)
 #include <cpuid.h>
+#elif defined(WK_CPU_HAS_NEON) && defined(__APPLE__)
+#include <sys/sysctl.h>
 #elif defined(WK_CPU_HAS_NEON)
 #include <sys/auxv.h>
 #endif
@@ -35,6 +37,14 @@ static bool has_avx512(void) {
 }
 static bool has_avx512_vnni(void) { return has_avx512() && __builtin_cpu_supports("avx512vnni"); }
 #endif
+#elif defined(WK_CPU_HAS_NEON) && defined(__APPLE__)
+static bool has_feature(const char *name) {
+  int32_t value = 0;
+  size_t bytes = sizeof value;
+  return sysctlbyname(name, &value, &bytes, NULL, 0) == 0 && value;
+}
+static bool has_dot(void) { return has_feature("hw.optional.arm.FEAT_DotProd"); }
+static bool has_i8mm(void) { return has_dot() && has_feature("hw.optional.arm.FEAT_I8MM"); }
 #elif defined(WK_CPU_HAS_NEON)
 static bool has_dot(void) { return getauxval(AT_HWCAP) & HWCAP_ASIMDDP; }
 static bool has_i8mm(void) { return has_dot() && getauxval(AT_HWCAP2) & HWCAP2_I8MM; }

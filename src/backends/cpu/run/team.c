@@ -17,8 +17,10 @@ wick_status wk_cpu_team_open(int threads, int64_t spin_us, wk_cpu_team **team, w
   size_t bytes =
       (size_t)wk_cpu_round_up((int64_t)sizeof(float) * WK_CPU_WORKSPACE_FLOATS * made->threads, HUGE_PAGE);
   made->workspaces = aligned_alloc(HUGE_PAGE, bytes);
+#ifdef MADV_HUGEPAGE
   // One fault instead of hundreds, and a block that is contiguous for the L2 cache too. It is only a hint.
   if (made->workspaces) (void)madvise(made->workspaces, bytes, MADV_HUGEPAGE);
+#endif
   wick_status status = made->workspaces
                            ? wk_pool_open(made->threads, spin_us, &made->pool, err)
                            : wk_fail(err, WICK_NO_MEMORY, "no memory for %d threads", made->threads);

@@ -43,7 +43,7 @@ static wick_status copy_port(const npu_call *call, const ethos_u_port *port, con
 
 static wick_status invoke(const npu_call *call, wick_error *err) {
   const ethos_u_stream *s = &call->stream;
-  bool has_fast = &ethosu_fast_scratch && &ethosu_fast_scratch_size;
+  bool has_fast = ETHOS_U_HAS_FAST_SCRATCH;
   uint64_t bases[ETHOS_U_REGIONS] = {(uintptr_t)s->weights, (uintptr_t)call->scratch,
                                      has_fast ? (uintptr_t)ethosu_fast_scratch : 0};
   size_t sizes[ETHOS_U_REGIONS] = {s->weight_bytes, s->scratch_bytes, has_fast ? ethosu_fast_scratch_size : 0};
