@@ -9,6 +9,7 @@ from typing import NamedTuple
 ALLOWED = re.compile(
     r"mem(chr|cmp|cpy|move|set)|str(r?chr|n?cmp|c?spn|len|n?cpy|str)|bcmp"
     r"|__(mul|div)[sd]c3|__u?(div|mod)ti3|__stack_chk_fail|__(mem|str)[a-z]+_chk|_GLOBAL_OFFSET_TABLE_"
+    r"|__cpu_model|getauxval"  # whether the processor has a CRC instruction
     r"|ethosu_\w+"  # weak: Arm's driver, where there is one
 )
 WRITABLE = re.compile(r"\*COM\*|\.t?bss|\.t?data(?!\.rel\.ro)")

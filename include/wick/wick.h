@@ -104,6 +104,8 @@ typedef struct wick_registry wick_registry; // the kernels and backends that a m
 typedef struct wick_program_options {
   size_t size;
   const char *weights_path; // the .ptd that holds the program's weights, if it has one
+  bool skip_weight_checksums; // check all else, and so read no weight until a run does
+  bool load_by_copy; // read the files into memory, so that they may then be overwritten
 } wick_program_options;
 
 typedef struct wick_method_options {
@@ -120,7 +122,7 @@ typedef struct wick_method_options {
   void *user;
 } wick_method_options;
 
-// Maps a .pte file and checks it. Close its methods before the program.
+// Maps a .pte file and checks it, against its checksums if Wick wrote it. Close its methods before the program.
 wick_status wick_program_open(const char *path, const wick_program_options *options, wick_program **program,
                               wick_error *error);
 void wick_program_close(wick_program *program);
@@ -176,8 +178,8 @@ typedef struct wick_memory {
 } wick_memory;
 
 // As the _open calls, whose _close calls serve here too. `memory` and the bytes must outlive what is loaded.
-// A file's bytes are used in place, and should be aligned to 64.
-wick_status wick_program_load(const void *pte, size_t bytes, wick_memory *memory, wick_program **program,
+// A file's bytes are used in place, and should be aligned to 64. Options about files have no effect.
+wick_status wick_program_load(const void *pte, size_t bytes, const wick_program_options *options, wick_memory *memory, wick_program **program,
                               wick_error *error);
 // Gives a program the .ptd that holds its weights, before any of its methods is loaded.
 wick_status wick_program_add_weights(wick_program *program, const void *ptd, size_t bytes, wick_error *error);
@@ -226,6 +228,7 @@ typedef struct wick_compile_options {
   size_t custom_op_count;
   const char *weights_path; // write the weights to this .ptd, not into the program
   const char *source_weights_path; // the .ptd of a model that is itself a .pte
+  bool skip_weight_checksums, load_by_copy; // for such a model, as in wick_program_options
   const char *dump_dir; // write the graph as text here after each stage
   bool strict; // fail if any operator is left off the target
   bool strip; // leave source paths and text out of the file

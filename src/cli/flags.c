@@ -151,6 +151,10 @@ const wk_flag wk_quantise_flags[] = {
 const wk_flag wk_weights_flags[] = {
     {"weights", "FILE.ptd", "the file that holds the model's weights", wk_take_text,
      WK_INTO(compile.source_weights_path)},
+    {"skip-weight-checksums", NULL, "of a .pte's checksums, check all but the weights'", wk_take_switch,
+     WK_INTO(compile.skip_weight_checksums)},
+    {"load-by-copy", NULL, "read a .pte into memory, so that it may be overwritten meanwhile", wk_take_switch,
+     WK_INTO(compile.load_by_copy)},
     {0},
 };
 

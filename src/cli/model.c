@@ -3,7 +3,7 @@
 
 #include "base/records.h"
 #include "cli/cli.h"
-#include "runtime/program.h"
+#include "host/program.h"
 
 static const double QUIET_MS = 300; // work that ends sooner shows no progress
 static const double REDRAW_MS = 50;
@@ -83,7 +83,8 @@ wick_program *wk_open_model(wk_cli *cli, const char *path, const char *default_t
 
 wick_program *wk_open_as_it_is(wk_cli *cli, const char *path) {
   wick_program *program = NULL;
-  wick_program_options options = {sizeof options, cli->as_is ? cli->compile.source_weights_path : NULL};
+  wick_program_options options = wk_source_options(&cli->compile);
+  if (cli->command == &wk_compile_command) options.weights_path = NULL; // they are its model's
   wk_check(cli->job, wick_program_open(path, &options, &program, wk_job_error(cli->job)));
   wk_defer(cli->job, close_program, program);
   return program;

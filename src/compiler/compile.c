@@ -77,7 +77,7 @@ wick_status wick_compile_and_open(const char *model_path, const wick_compile_opt
   wk_unmap_file(&file);
   WK_TRY(status);
   if (kind != WK_FILE_ZIP) {
-    wick_program_options opening = {.size = sizeof opening, .weights_path = r.options.source_weights_path};
+    wick_program_options opening = wk_source_options(&r.options);
     WK_TRY(wick_program_open(model_path, &opening, &r.stock, error));
   }
   if (r.stock && r.stock->meta.data) { // Wick wrote it

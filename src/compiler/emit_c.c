@@ -127,7 +127,7 @@ static void print_source(wk_job *job, FILE *out, const char *name, wk_bytes pte,
              "  return status;\n}\n\n" LOAD
              " {\n"
              "  wick_program *program;\n  wick_registry *registry;\n"
-             "  wick_status status = wick_program_load(@_pte, sizeof @_pte, memory, &program, error);\n"
+             "  wick_status status = wick_program_load(@_pte, sizeof @_pte, NULL, memory, &program, error);\n"
              "  if (status == WICK_OK) status = @_registry_load(memory, &registry, error);\n"
              "  if (status != WICK_OK) return status;\n"
              "  wick_method_options options = {.size = sizeof options, .registry = registry};\n"

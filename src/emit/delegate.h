@@ -19,6 +19,8 @@ typedef struct wk_store wk_store;
 // Adds a blob and returns the key under which the run side finds it. Blobs with equal `identity` bytes are
 // stored once: build it from wk_constant_identity and whatever else decides the contents, such as the layout.
 const char *wk_store_add(wk_store *store, wk_blob blob, const void *identity, size_t identity_bytes);
+// Says that one use of a blob reads only a few of its rows. If all do, loading leaves it out of memory.
+void wk_store_note_lookup(wk_store *store, const char *key);
 
 // One step of a delegate, as profiles, diffs and errors know it. The run side reports steps by their index.
 typedef struct {

@@ -47,7 +47,7 @@ static const char *external_key(plan_writer *p, wk_val constant) {
   *key =
       is_free ? wk_printf(p->job, "%s", name) : wk_printf(p->job, "wick.constant.%zu", program->external.count);
   *wk_map_text_slot(p->job, &program->taken_keys, *key) = *key;
-  WK_PUSH(p->job, program->external, (wk_named_blob){*key, wk_blob_of_constant(constant), &constant->type});
+  WK_PUSH(p->job, program->external, (wk_named_blob){*key, wk_blob_of_constant(constant), WK_ROLE_CONSTANTS, &constant->type});
   return *key;
 }
 
@@ -163,7 +163,7 @@ static int32_t operator_index(plan_writer *p, const wk_op *op) {
 
 static int32_t delegate_index(plan_writer *p, const wk_delegate *delegate) {
   wk_blob blob = wk_blob_of_bytes(p->job, delegate->payload, delegate->payload_bytes);
-  uint32_t segment = wk_add_blob_segment(&p->program->file, blob);
+  uint32_t segment = wk_add_blob_segment(&p->program->file, blob, WK_ROLE_PAYLOAD);
   wk_ref payload = WK_TABLE(p->w, WK_SCALAR_FIELD(WK_PTE_PAYLOAD_IS_SEGMENT, uint8_t, 1),
                             WK_SCALAR_FIELD(WK_PTE_PAYLOAD_INDEX, uint32_t, segment));
   wk_ref *specs = WK_ARRAY(p->job, wk_ref, delegate->specs.count);

@@ -12,6 +12,8 @@ typedef struct {
 
 // Maps a regular file, read-only. An empty file gives no bytes at a valid address.
 wick_status wk_map_file(const char *path, wk_mapping *mapping, wick_error *err);
+// As that, but the bytes are a private copy, which no later change to the file can reach.
+wick_status wk_copy_file(const char *path, wk_mapping *mapping, wick_error *err);
 void wk_unmap_file(wk_mapping *mapping); // does nothing to a zeroed mapping
 
 // Writes go to a temporary file beside the target, which takes the target's place on commit. A target that is

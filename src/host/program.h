@@ -5,6 +5,12 @@
 
 #include "runtime/program.h"
 
-// Opens a program that is already in memory. `bytes` come from aligned_alloc(64, ...), and are freed when the
+// Opens a program that was just made in memory, and so skips its checksums. `bytes` come from aligned_alloc(64, ...), and are freed when the
 // program closes, or at once if this fails.
 wick_status wk_program_adopt(void *bytes, size_t size, wick_program **program, wick_error *err);
+
+// How a compile opens a model that is itself a .pte.
+static inline wick_program_options wk_source_options(const wick_compile_options *options) {
+  return (wick_program_options){sizeof(wick_program_options), options->source_weights_path,
+                                options->skip_weight_checksums, options->load_by_copy};
+}

@@ -1,3 +1,4 @@
+#include "host/program.h"
 #include "import/pte_reader.h"
 
 typedef struct {
@@ -108,7 +109,7 @@ static void import_method(wk_job *job, void *user) {
 void wk_import_pte(wk_imports *imports, const char *path, const char *name) {
   wk_job *job = imports->job;
   wick_program *program;
-  wick_program_options options = {sizeof options, imports->options->source_weights_path};
+  wick_program_options options = wk_source_options(imports->options);
   wk_check(job, wick_program_open(path, &options, &program, wk_job_error(job)));
   wk_defer(job, close_program, program);
   if (program->meta.data)

@@ -116,14 +116,15 @@ static wick_status check_plans(const wick_program *program, wick_error *err) {
   wk_table meta = wk_record_root(program->meta, &flat);
   unsigned version = wk_flat_u32(meta, WK_META_FORMAT);
   WK_REQUIRE_SUPPORT(err, flat.damaged || version <= WK_META_VERSION,
-                     "a newer Wick wrote this file: its records have version %u, and this Wick reads %d",
-                     version, WK_META_VERSION);
+                     "a newer Wick wrote this file: its %s has version %u, and this Wick reads %d",
+ WK_META_KEY, version, WK_META_VERSION);
   WK_REQUIRE_FILE(err, wk_flat_tables(meta, WK_META_METHODS).count == plans.count && !flat.damaged,
                   "the file's %s record is damaged", WK_META_KEY);
   return WICK_OK;
 }
 
-wick_status wk_program_start(wk_bytes pte, wk_allocator allocator, wick_program **program, wick_error *err) {
+wick_status wk_program_start_checked(wk_bytes pte, wk_damage_search *search, bool skip_weights,
+                                     wk_allocator allocator, wick_program **program, wick_error *err) {
   *program = NULL;
   WK_REQUIRE_FILE(err, pte.data && wk_flat_is(pte.data, pte.bytes, WK_PTE_IDENTIFIER), "not a .pte program");
   wick_program *p;
@@ -132,19 +133,31 @@ wick_status wk_program_start(wk_bytes pte, wk_allocator allocator, wick_program 
   p->pte.file = pte;
   p->pte.segments_slot = WK_PTE_PROGRAM_SEGMENTS;
   p->pte.named_slot = WK_PTE_PROGRAM_NAMED_DATA;
+  p->pte.sums.skip_weights = skip_weights;
+  WK_TRY(wk_container_check(&p->pte, search, err));
   WK_TRY(wk_container_start(&p->pte, WK_PTE_HEADER_MAGIC, WK_PTE_SEGMENT_BASE_AT, err));
   // A stock file has neither record.
   (void)wk_program_named_data(p, WK_META_KEY, NULL, &p->meta, NULL);
   if (!WK_SMALL) (void)wk_program_named_data(p, WK_DEBUG_KEY, NULL, &p->debug, NULL);
+  WK_REQUIRE_FILE(err, !search || p->pte.sums.record || (!p->meta.data && (WK_SMALL || !p->debug.data)),
+                  "the file has Wick's records but not its checksums: it is damaged, or another tool rewrote it");
   WK_TRY(check_plans(p, err));
   *program = p;
   return WICK_OK;
 }
 
-wick_status wick_program_load(const void *pte, size_t bytes, wick_memory *memory, wick_program **program,
-                              wick_error *error) {
+wick_status wk_program_start(wk_bytes pte, wk_allocator allocator, wick_program **program, wick_error *err) {
+  return wk_program_start_checked(pte, NULL, false, allocator, program, err);
+}
+
+wick_status wick_program_load(const void *pte, size_t bytes, const wick_program_options *options,
+                              wick_memory *memory, wick_program **program, wick_error *error) {
+  *program = NULL;
+  wick_program_options all;
+  WK_TRY(wk_copy_sized(&all, sizeof all, options, error));
   size_t used = memory->used;
-  wick_status status = wk_program_start((wk_bytes){pte, bytes}, wk_fixed_allocator(memory), program, error);
+  wick_status status = wk_program_start_checked((wk_bytes){pte, bytes}, wk_first_damaged_range,
+                                                all.skip_weight_checksums, wk_fixed_allocator(memory), program, error);
   if (status != WICK_OK) memory->used = used;
   return status;
 }

@@ -5,6 +5,7 @@
 #include "base/pte_format.h"
 #include "base/tensor.h"
 #include "runtime/allocator.h"
+#include "runtime/checksums.h"
 
 typedef struct {
   const uint8_t *data;
@@ -16,6 +17,7 @@ typedef struct {
   wk_bytes file; // no data if there is no such file
   size_t table_bytes, segment_base;
   int segments_slot, named_slot;
+  wk_checksums sums; // once they are checked
 } wk_container;
 
 typedef struct wk_file_tensor wk_file_tensor;
@@ -30,7 +32,11 @@ struct wick_program {
   wk_allocator allocator;
 };
 
-// The program owns `allocator` once this succeeds.
+// The program owns `allocator` once this succeeds. With no `search`, the checksums are not looked at.
+wick_status wk_program_start_checked(wk_bytes pte, wk_damage_search *search, bool skip_weights,
+                                     wk_allocator allocator, wick_program **program, wick_error *err);
+wick_status wk_program_add_weights(wick_program *program, wk_bytes ptd, wk_damage_search *search, wick_error *err);
+// With no checksums: for bytes that were checked or made a moment ago, and for tests of what lies behind them.
 wick_status wk_program_start(wk_bytes pte, wk_allocator allocator, wick_program **program, wick_error *err);
 
 // These start `flat` and return a root table, which is absent for a record that the file lacks.
@@ -74,7 +80,9 @@ bool wk_measure(wick_dtype dtype, int rank, const int64_t *sizes, size_t *bytes)
 // For sizes that measure. `order` is as in wk_file_tensor.
 void wk_ordered_strides(int rank, const int64_t *sizes, const uint8_t *order, int64_t *strides);
 
-// ---- For file_tensor.c and weights_file.c ----
+// ---- For damage.c, file_tensor.c and weights_file.c ----
+// Checks the file's bytes against its checksums, if it has any.
+wick_status wk_container_check(wk_container *container, wk_damage_search *search, wick_error *err);
 // Checks a file whose header, if it has one, starts with `magic` and has the segments' base at `base_at`.
 wick_status wk_container_start(wk_container *container, const char *magic, uint32_t base_at, wick_error *err);
 wick_status wk_container_segment(const wk_container *container, uint32_t index, wk_bytes *segment,

@@ -25,12 +25,26 @@ static wick_status check_weight(const wick_program *program, const wk_file_tenso
   return WICK_OK;
 }
 
-wick_status wick_program_add_weights(wick_program *program, const void *ptd, size_t bytes, wick_error *error) {
-  WK_REQUIRE_FILE(error, ptd && wk_flat_is(ptd, bytes, WK_PTD_IDENTIFIER), "not a .ptd file, in the weights");
-  wk_container weights = {{ptd, bytes}, .segments_slot = WK_PTD_SEGMENTS, .named_slot = WK_PTD_NAMED_DATA};
-  WK_TRY(wk_note(error, wk_container_start(&weights, WK_PTD_HEADER_MAGIC, WK_PTD_SEGMENT_BASE_AT, error),
-                 "in the weights"));
+static wick_status start_weights(wk_container *weights, wk_damage_search *search, wick_error *err) {
+  WK_REQUIRE_FILE(err, weights->file.data && wk_flat_is(weights->file.data, weights->file.bytes, WK_PTD_IDENTIFIER),
+                  "not a .ptd file");
+  WK_TRY(wk_container_check(weights, search, err));
+  return wk_container_start(weights, WK_PTD_HEADER_MAGIC, WK_PTD_SEGMENT_BASE_AT, err);
+}
+
+wick_status wk_program_add_weights(wick_program *program, wk_bytes ptd, wk_damage_search *search, wick_error *err) {
+  wk_container weights = {ptd, .segments_slot = WK_PTD_SEGMENTS, .named_slot = WK_PTD_NAMED_DATA,
+                          .sums.skip_weights = program->pte.sums.skip_weights};
+  WK_TRY(wk_note(err, start_weights(&weights, search, err), "in the weights"));
+  uint32_t wanted = wk_checksums_field(&program->pte.sums, WK_SUMS_WEIGHTS_CRC_AT);
+  WK_REQUIRE_FILE(err, !search || wk_checksums_field(&weights.sums, WK_SUMS_CRC_AT) == wanted,
+                  "the .ptd is from another compile than the program%s",
+                  wanted || !program->meta.data ? "" : ", which holds its own weights");
   program->ptd = weights;
   program->check_weight = check_weight;
   return WICK_OK;
+}
+
+wick_status wick_program_add_weights(wick_program *program, const void *ptd, size_t bytes, wick_error *error) {
+  return wk_program_add_weights(program, (wk_bytes){ptd, bytes}, wk_first_damaged_range, error);
 }

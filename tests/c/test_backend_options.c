@@ -77,7 +77,7 @@ static int set_up(void **state) {
   static char block[32768];
   memory = (wick_memory){block, sizeof block};
   made = make_program(delegates, NULL, false);
-  return wick_program_load(made.bytes, made.size, &memory, &program, NULL) ||
+  return wick_program_load(made.bytes, made.size, NULL, &memory, &program, NULL) ||
          wick_registry_load(NULL, &memory, &registry, NULL) ||
          wick_registry_add_backend(registry, &twin, NULL) || wick_registry_add_backend(registry, &probe, NULL);
 }

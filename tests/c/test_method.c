@@ -255,7 +255,7 @@ static void firmware_needs_only_its_own_memory_and_kernels(void **state) {
   wick_program *program;
   wick_registry *registry;
   wick_method *method;
-  expect_ok(wick_program_load(made.bytes, made.size, &memory, &program, &error), &error);
+  expect_ok(wick_program_load(made.bytes, made.size, NULL, &memory, &program, &error), &error);
   static const wick_kernel *const kernels[] = {&wk_op_add, NULL};
   expect_ok(wick_registry_load(kernels, &memory, &registry, &error), &error);
   wick_registry_add_part(registry, &wick_dynamic_sizes);

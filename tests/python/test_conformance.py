@@ -6,6 +6,7 @@ import subprocess
 import pytest
 import stock
 import torch
+from checksums import resealed
 from harness import (
     ENVIRONMENT,
     ROOT,
@@ -157,7 +158,7 @@ def test_it_survives_a_damaged_payload(case, program, tmp_path):
     size = stock.tables(program)["segments"][0]["size"]
     statuses = set()
     for at in random.Random(0).sample(range(start, start + size, 4), 40) + [start]:
-        program.write_bytes(whole[:at] + bytes([whole[at] ^ 0x45]) + whole[at + 1 :])
+        program.write_bytes(resealed(whole[:at] + bytes([whole[at] ^ 0x45]) + whole[at + 1 :]))
         statuses.add(
             subprocess.run([WICK, "run", program, *inputs], capture_output=True, env=ENVIRONMENT).returncode
         )

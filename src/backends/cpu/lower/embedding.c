@@ -44,15 +44,20 @@ static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
   indices = wk_cpu_reshaped(l, indices, &WK_CPU_FLOATS(wk_numel(l->sym, &indices.type)));
   wk_cpu_view y = wk_cpu_new(l, &n->out[0]->type, NULL), rows = wk_cpu_as_matrix(l, y);
   wk_cpu_grouped_table p = {wk_size_slot(&l->sizes, weight->type.size[0])};
+  wk_cpu_view table;
   if (wk_cpu_needs_groups(weight, false, NULL) == WICK_OK) {
-    wk_cpu_view table = wk_cpu_in_groups(l, weight, &p.grouping);
+    table = wk_cpu_in_groups(l, weight, &p.grouping);
     WK_CPU_STEP(l, grouped_embedding, p.grouping.bits == 4 ? "embedding w4" : "embedding w8", &p, table,
                 indices, rows);
   } else if (wk_cpu_needs_int8_weight(weight, 0, 0, NULL) == WICK_OK) {
-    WK_CPU_STEP(l, int8_embedding, "int8 embedding", &p.rows, wk_cpu_int8_table(l, weight), indices, rows);
+    table = wk_cpu_int8_table(l, weight);
+    WK_CPU_STEP(l, int8_embedding, "int8 embedding", &p.rows, table, indices, rows);
   } else {
-    WK_CPU_STEP(l, embedding, "embedding", &p.rows, table_of(l, weight), indices, rows);
+    table = table_of(l, weight);
+    WK_CPU_STEP(l, embedding, "embedding", &p.rows, table, indices, rows);
   }
+  const wk_cpu_buffer_draft *stored = &l->buffers.at[table.buffer];
+  if (stored->place == WK_CPU_IN_DATA) wk_store_note_lookup(l->lowering->store, l->text.at + stored->source);
   wk_cpu_bind(l, n->out[0], y);
 }
 
