@@ -40,7 +40,8 @@ static uint64_t take_word(uint64_t remainder, uint64_t word) {
 #endif
 
 #ifdef BY_INSTRUCTION
-enum { WORD = 8, LANES = 3, LANES_FROM = 8 << 10 };
+#define UNROLLED _Pragma("GCC unroll 8")
+enum { WORD = 8, LINE = 64, AHEAD = 512, LANES = 6, LANES_FROM = 8 << 10 };
 
 static uint32_t product(uint32_t a, uint32_t b) {
   uint32_t sum = 0;
@@ -62,22 +63,26 @@ static uint64_t word_at(const uint8_t *data) {
   return word;
 }
 
-// The instruction takes three cycles and can start in each, so three parts are summed side by side, and joined.
+// Several parts are summed side by side, and joined. Three would fill the instruction's pipeline; six also keep
+// enough reads of memory in flight.
 BY_INSTRUCTION static uint32_t by_lanes(uint32_t remainder, const uint8_t *data, size_t lane_bytes) {
-  uint64_t first = remainder, second = 0, third = 0;
-  for (const uint8_t *end = data + lane_bytes; data < end; data += WORD) {
-    first = take_word(first, word_at(data));
-    second = take_word(second, word_at(data + lane_bytes));
-    third = take_word(third, word_at(data + 2 * lane_bytes));
+  uint64_t lanes[LANES] = {remainder};
+  for (size_t at = 0; at < lane_bytes; at += LINE) {
+    size_t ahead = at + AHEAD < lane_bytes ? at + AHEAD : at;
+    UNROLLED for (size_t k = 0; k < LANES; k++) __builtin_prefetch(data + k * lane_bytes + ahead);
+    UNROLLED for (size_t w = 0; w < LINE; w += WORD)
+      UNROLLED for (size_t k = 0; k < LANES; k++)
+        lanes[k] = take_word(lanes[k], word_at(data + k * lane_bytes + at + w));
   }
-  uint32_t shift = shift_past(lane_bytes);
-  return product(product((uint32_t)first, shift) ^ (uint32_t)second, shift) ^ (uint32_t)third;
+  uint32_t shift = shift_past(lane_bytes), joined = 0;
+  UNROLLED for (size_t k = 0; k < LANES; k++) joined = product(joined, shift) ^ (uint32_t)lanes[k];
+  return joined;
 }
 
 BY_INSTRUCTION static uint32_t by_words(uint32_t remainder, const uint8_t *data, size_t bytes) {
   size_t at = 0;
   if (bytes >= LANES_FROM) {
-    size_t lane_bytes = bytes / LANES / WORD * WORD;
+    size_t lane_bytes = bytes / LANES / LINE * LINE;
     remainder = by_lanes(remainder, data, lane_bytes);
     at = LANES * lane_bytes;
   }
