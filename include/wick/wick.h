@@ -179,8 +179,8 @@ typedef struct wick_memory {
 
 // As the _open calls, whose _close calls serve here too. `memory` and the bytes must outlive what is loaded.
 // A file's bytes are used in place, and should be aligned to 64. Options about files have no effect.
-wick_status wick_program_load(const void *pte, size_t bytes, const wick_program_options *options, wick_memory *memory, wick_program **program,
-                              wick_error *error);
+wick_status wick_program_load(const void *pte, size_t bytes, const wick_program_options *options,
+                              wick_memory *memory, wick_program **program, wick_error *error);
 // Gives a program the .ptd that holds its weights, before any of its methods is loaded.
 wick_status wick_program_add_weights(wick_program *program, const void *ptd, size_t bytes, wick_error *error);
 typedef struct wick_kernel wick_kernel; // a built-in kernel; the end of this file has them, and the parts

@@ -4,13 +4,14 @@
 #include <stdbool.h>
 #include <string.h>
 
-#define TIMES_X(r) ((r) >> 1 ^ ((r) & 1 ? UINT32_C(0x82f63b78) : 0))
+#define TIMES_X(r) ((r) >> 1 ^ ((r)&1 ? UINT32_C(0x82f63b78) : 0))
 #define TIMES_X4(r) TIMES_X(TIMES_X(TIMES_X(TIMES_X(UINT32_C(r)))))
 
 static uint32_t by_nibbles(uint32_t remainder, const uint8_t *data, size_t bytes) {
-  static const uint32_t carries[16] = {
-      TIMES_X4(0), TIMES_X4(1), TIMES_X4(2),  TIMES_X4(3),  TIMES_X4(4),  TIMES_X4(5),  TIMES_X4(6),  TIMES_X4(7),
-      TIMES_X4(8), TIMES_X4(9), TIMES_X4(10), TIMES_X4(11), TIMES_X4(12), TIMES_X4(13), TIMES_X4(14), TIMES_X4(15)};
+  static const uint32_t carries[16] = {TIMES_X4(0),  TIMES_X4(1),  TIMES_X4(2),  TIMES_X4(3),
+                                       TIMES_X4(4),  TIMES_X4(5),  TIMES_X4(6),  TIMES_X4(7),
+                                       TIMES_X4(8),  TIMES_X4(9),  TIMES_X4(10), TIMES_X4(11),
+                                       TIMES_X4(12), TIMES_X4(13), TIMES_X4(14), TIMES_X4(15)};
   for (size_t i = 0; i < bytes; i++) {
     remainder ^= data[i];
     remainder = remainder >> 4 ^ carries[remainder & 15];
@@ -70,9 +71,8 @@ BY_INSTRUCTION static uint32_t by_lanes(uint32_t remainder, const uint8_t *data,
   for (size_t at = 0; at < lane_bytes; at += LINE) {
     size_t ahead = at + AHEAD < lane_bytes ? at + AHEAD : at;
     UNROLLED for (size_t k = 0; k < LANES; k++) __builtin_prefetch(data + k * lane_bytes + ahead);
-    UNROLLED for (size_t w = 0; w < LINE; w += WORD)
-      UNROLLED for (size_t k = 0; k < LANES; k++)
-        lanes[k] = take_word(lanes[k], word_at(data + k * lane_bytes + at + w));
+    UNROLLED for (size_t w = 0; w < LINE; w += WORD) UNROLLED for (size_t k = 0; k < LANES; k++) lanes[k] =
+        take_word(lanes[k], word_at(data + k * lane_bytes + at + w));
   }
   uint32_t shift = shift_past(lane_bytes), joined = 0;
   UNROLLED for (size_t k = 0; k < LANES; k++) joined = product(joined, shift) ^ (uint32_t)lanes[k];

@@ -28,8 +28,9 @@ void wk_end_range(wk_summer *summer) {
 
 void wk_write_summed(wk_summer *summer, const void *data, size_t bytes) {
   for (const uint8_t *at = data; bytes > 0;) {
-    size_t room = summer->role == WK_ROLE_TABLES ? SIZE_MAX
-                                                 : LONGEST_RANGE - (size_t)(summer->written - summer->range_start);
+    size_t room = summer->role == WK_ROLE_TABLES
+                      ? SIZE_MAX
+                      : LONGEST_RANGE - (size_t)(summer->written - summer->range_start);
     size_t taken = bytes < room ? bytes : room;
     summer->crc = wk_crc32c(summer->crc, at, taken);
     summer->sink->write(summer->job, summer->sink->user, at, taken);

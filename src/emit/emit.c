@@ -62,7 +62,8 @@ static wk_ref put_offsets(wk_file *file, wk_tensor_data *data, wk_role role) {
                   WK_VECTOR_FIELD(WK_PTE_OFFSETS_ITEMS, data->offsets.at, data->offsets.count));
 }
 
-static void write_program(wk_program_writer *program, wk_refs plans, wk_named_blobs blobs, uint32_t weights_crc) {
+static void write_program(wk_program_writer *program, wk_refs plans, wk_named_blobs blobs,
+                          uint32_t weights_crc) {
   wk_file *file = &program->file;
   wk_ref constants = put_offsets(file, &program->constants, WK_ROLE_CONSTANTS);
   wk_refs initial = {0};

@@ -47,7 +47,8 @@ static const char *external_key(plan_writer *p, wk_val constant) {
   *key =
       is_free ? wk_printf(p->job, "%s", name) : wk_printf(p->job, "wick.constant.%zu", program->external.count);
   *wk_map_text_slot(p->job, &program->taken_keys, *key) = *key;
-  WK_PUSH(p->job, program->external, (wk_named_blob){*key, wk_blob_of_constant(constant), WK_ROLE_CONSTANTS, &constant->type});
+  WK_PUSH(p->job, program->external,
+          (wk_named_blob){*key, wk_blob_of_constant(constant), WK_ROLE_CONSTANTS, &constant->type});
   return *key;
 }
 

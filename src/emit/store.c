@@ -171,7 +171,8 @@ uint32_t wk_stream_file(const wk_file *file, wk_flat_bytes tables, uint32_t weig
   for (size_t s = 0; s < last; s++) {
     const wk_segment *segment = file->segments.at[s];
     summer.role = segment->role;
-    for (size_t p = 0; p < segment->pieces.count; p++) stream_blob(file->job, &summer, segment->pieces.at[p].blob);
+    for (size_t p = 0; p < segment->pieces.count; p++)
+      stream_blob(file->job, &summer, segment->pieces.at[p].blob);
     wk_end_range(&summer);
   }
   return wk_write_checksums(&summer, weights_crc);

@@ -24,12 +24,14 @@ static wick_status open_files(const char *path, const wick_program_options *opti
   wk_heap_on_release(heap, unmap, files);
   bool copies = options->load_by_copy;
   WK_TRY((copies ? wk_copy_file : wk_map_file)(path, &files->pte, err));
-  if (options->weights_path) WK_TRY((copies ? wk_copy_file : wk_map_file)(options->weights_path, &files->ptd, err));
+  if (options->weights_path)
+    WK_TRY((copies ? wk_copy_file : wk_map_file)(options->weights_path, &files->ptd, err));
   wk_bytes pte = {files->pte.data, files->pte.bytes}, ptd = {files->ptd.data, files->ptd.bytes};
   if (wk_is_bundle(pte)) WK_TRY(wk_note(err, wk_bundled_program(pte, &pte, err), "in %s", path));
   wick_program *started;
   wk_damage_search *search = copies ? wk_search_copied_file : wk_search_mapped_file;
-  wick_status status = wk_program_start_checked(pte, search, options->skip_weight_checksums, heap, &started, err);
+  wick_status status =
+      wk_program_start_checked(pte, search, options->skip_weight_checksums, heap, &started, err);
   if (status == WICK_OK && ptd.data) status = wk_program_add_weights(started, ptd, search, err);
   if (status == WICK_OK) *program = started;
   return wk_note(err, status, "in %s", path);

@@ -5,8 +5,8 @@
 
 #include "runtime/program.h"
 
-// Opens a program that was just made in memory, and so skips its checksums. `bytes` come from aligned_alloc(64, ...), and are freed when the
-// program closes, or at once if this fails.
+// Opens a program that was just made in memory, and so skips its checksums. `bytes` come from aligned_alloc(64,
+// ...), and are freed when the program closes, or at once if this fails.
 wick_status wk_program_adopt(void *bytes, size_t size, wick_program **program, wick_error *err);
 
 // How a compile opens a model that is itself a .pte.

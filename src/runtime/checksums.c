@@ -14,7 +14,7 @@ static const uint8_t *entry_of(const wk_checksums *sums, uint32_t index) {
 wk_file_range wk_range_at(const wk_checksums *sums, uint32_t index) {
   const uint8_t *entry = entry_of(sums, index);
   return (wk_file_range){index ? wk_read_size(entry - WK_RANGE_BYTES + WK_RANGE_END_AT) : 0,
-                    wk_read_size(entry + WK_RANGE_END_AT), (wk_role)entry[WK_RANGE_ROLE_AT]};
+                         wk_read_size(entry + WK_RANGE_END_AT), (wk_role)entry[WK_RANGE_ROLE_AT]};
 }
 
 bool wk_is_range_sound(const wk_checksums *sums, uint32_t index) {
@@ -45,11 +45,11 @@ wick_status wk_find_checksums(const uint8_t *file, size_t bytes, wk_checksums *s
                   bytes, at);
   const uint8_t *record = file + at;
   uint32_t length = u32_at(record + WK_SUMS_BYTES_AT);
-  WK_REQUIRE_FILE(err,
-                  length >= WK_SUMS_BARE_BYTES && length <= bytes - at &&
-                      wk_crc32c(0, record + WK_SUMS_BYTES_AT, length - WK_SUMS_BYTES_AT) ==
-                          u32_at(record + WK_SUMS_CRC_AT),
-                  "the file is damaged or cut short: its checksums are not whole at byte %zu", at);
+  WK_REQUIRE_FILE(
+      err,
+      length >= WK_SUMS_BARE_BYTES && length <= bytes - at &&
+          wk_crc32c(0, record + WK_SUMS_BYTES_AT, length - WK_SUMS_BYTES_AT) == u32_at(record + WK_SUMS_CRC_AT),
+      "the file is damaged or cut short: its checksums are not whole at byte %zu", at);
   unsigned version = u32_at(record + WK_SUMS_VERSION_AT);
   WK_REQUIRE_SUPPORT(err, version == WK_SUMS_VERSION,
                      "a newer Wick wrote this file: its %s has version %u, and this Wick reads %d", WK_SUMS_KEY,

@@ -4,11 +4,13 @@
 // The key of the named data that holds a byte of the file, or "". The tables must be sound.
 static const char *key_at(wk_container container, size_t offset) {
   bool is_ptd = container.segments_slot == WK_PTD_SEGMENTS;
-  container.segment_base = wk_read_size(container.file.data + (is_ptd ? WK_PTD_SEGMENT_BASE_AT : WK_PTE_SEGMENT_BASE_AT));
+  container.segment_base =
+      wk_read_size(container.file.data + (is_ptd ? WK_PTD_SEGMENT_BASE_AT : WK_PTE_SEGMENT_BASE_AT));
   if (container.segment_base > container.file.bytes) return "";
   wk_flat flat;
   container.table_bytes = container.segment_base;
-  wk_vector entries = wk_flat_tables(wk_flat_root(&flat, container.file.data, container.table_bytes), container.named_slot);
+  wk_vector entries =
+      wk_flat_tables(wk_flat_root(&flat, container.file.data, container.table_bytes), container.named_slot);
   for (uint32_t i = 0; i < entries.count; i++) {
     wk_table entry = wk_table_at(entries, i);
     wk_bytes data;
@@ -20,12 +22,14 @@ static const char *key_at(wk_container container, size_t offset) {
 }
 
 static wk_text describe_range(const wk_container *container, uint32_t index) {
-  static const char *const roles[] = {"header or tables", "delegate's payload", "states' initial values", "record"};
+  static const char *const roles[] = {"header or tables", "delegate's payload", "states' initial values",
+                                      "record"};
   wk_file_range range = wk_range_at(&container->sums, index);
   const char *key = index ? key_at(*container, range.start) : "";
   wk_text text;
-  wk_format(text.text, sizeof text.text, *key ? "bytes %zu to %zu, the %s \"%.*s\"," : "bytes %zu to %zu, the %s,",
-            range.start, range.end, range.role < WK_COUNT(roles) ? roles[range.role] : "weights", 60, key);
+  wk_format(text.text, sizeof text.text,
+            *key ? "bytes %zu to %zu, the %s \"%.*s\"," : "bytes %zu to %zu, the %s,", range.start, range.end,
+            range.role < WK_COUNT(roles) ? roles[range.role] : "weights", 60, key);
   return text;
 }
 
@@ -37,4 +41,3 @@ wick_status wk_container_check(wk_container *container, wk_damage_search *search
                   describe_range(container, damaged).text);
   return WICK_OK;
 }
-

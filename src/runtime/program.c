@@ -86,13 +86,8 @@ static wick_status read_header(wk_container *container, const char *magic, uint3
   return WICK_OK;
 }
 
-wick_status wk_container_start(wk_container *container, const char *magic, uint32_t base_at, wick_error *err) {
-  WK_TRY(read_header(container, magic, base_at, err));
-  WK_REQUIRE(err, (uintptr_t)container->file.data % FILE_ALIGNMENT == 0,
-             "the file's bytes must start at a multiple of %d", FILE_ALIGNMENT);
-  wk_flat flat;
-  wk_table root = root_of(container, &flat);
-  unsigned version = wk_flat_u32(root, WK_PTE_PROGRAM_VERSION);
+// Each is checked again when it is used, which is enough for firmware.
+static wick_status check_segments(const wk_container *container, wk_table root, wick_error *err) {
   wk_vector segments = wk_flat_tables(root, container->segments_slot);
   wk_vector entries = wk_flat_tables(root, container->named_slot);
   wk_bytes segment;
@@ -102,6 +97,17 @@ wick_status wk_container_start(wk_container *container, const char *magic, uint3
     wk_flat_string(entry, WK_PTE_NAMED_KEY);
     wk_table_at(segments, wk_flat_u32(entry, WK_PTE_NAMED_SEGMENT));
   }
+  return WICK_OK;
+}
+
+wick_status wk_container_start(wk_container *container, const char *magic, uint32_t base_at, wick_error *err) {
+  WK_TRY(read_header(container, magic, base_at, err));
+  WK_REQUIRE(err, (uintptr_t)container->file.data % FILE_ALIGNMENT == 0,
+             "the file's bytes must start at a multiple of %d", FILE_ALIGNMENT);
+  wk_flat flat;
+  wk_table root = root_of(container, &flat);
+  unsigned version = wk_flat_u32(root, WK_PTE_PROGRAM_VERSION);
+  if (!WK_SMALL) WK_TRY(check_segments(container, root, err));
   WK_REQUIRE_FILE(err, !flat.damaged, "the file's tables are damaged or cut short");
   WK_REQUIRE_SUPPORT(err, version == 0, "the file has format version %u; this Wick reads version 0", version);
   return WICK_OK;
@@ -110,14 +116,15 @@ wick_status wk_container_start(wk_container *container, const char *magic, uint3
 static wick_status check_plans(const wick_program *program, wick_error *err) {
   wk_flat flat;
   wk_vector plans = wk_flat_tables(wk_program_root(program, &flat), WK_PTE_PROGRAM_PLANS);
-  for (uint32_t i = 0; i < plans.count; i++) wk_flat_string(wk_table_at(plans, i), WK_PTE_PLAN_NAME);
+  for (uint32_t i = 0; !WK_SMALL && i < plans.count; i++)
+    wk_flat_string(wk_table_at(plans, i), WK_PTE_PLAN_NAME);
   WK_REQUIRE_FILE(err, !flat.damaged && plans.count > 0, "the file's list of methods is damaged or empty");
   if (!program->meta.data) return WICK_OK;
   wk_table meta = wk_record_root(program->meta, &flat);
   unsigned version = wk_flat_u32(meta, WK_META_FORMAT);
   WK_REQUIRE_SUPPORT(err, flat.damaged || version <= WK_META_VERSION,
-                     "a newer Wick wrote this file: its %s has version %u, and this Wick reads %d",
- WK_META_KEY, version, WK_META_VERSION);
+                     "a newer Wick wrote this file: its %s has version %u, and this Wick reads %d", WK_META_KEY,
+                     version, WK_META_VERSION);
   WK_REQUIRE_FILE(err, wk_flat_tables(meta, WK_META_METHODS).count == plans.count && !flat.damaged,
                   "the file's %s record is damaged", WK_META_KEY);
   return WICK_OK;
@@ -139,8 +146,9 @@ wick_status wk_program_start_checked(wk_bytes pte, wk_damage_search *search, boo
   // A stock file has neither record.
   (void)wk_program_named_data(p, WK_META_KEY, NULL, &p->meta, NULL);
   if (!WK_SMALL) (void)wk_program_named_data(p, WK_DEBUG_KEY, NULL, &p->debug, NULL);
-  WK_REQUIRE_FILE(err, !search || p->pte.sums.record || (!p->meta.data && (WK_SMALL || !p->debug.data)),
-                  "the file has Wick's records but not its checksums: it is damaged, or another tool rewrote it");
+  WK_REQUIRE_FILE(
+      err, !search || p->pte.sums.record || (!p->meta.data && (WK_SMALL || !p->debug.data)),
+      "the file has Wick's records but not its checksums: it is damaged, or another tool rewrote it");
   WK_TRY(check_plans(p, err));
   *program = p;
   return WICK_OK;
@@ -156,8 +164,9 @@ wick_status wick_program_load(const void *pte, size_t bytes, const wick_program_
   wick_program_options all;
   WK_TRY(wk_copy_sized(&all, sizeof all, options, error));
   size_t used = memory->used;
-  wick_status status = wk_program_start_checked((wk_bytes){pte, bytes}, wk_first_damaged_range,
-                                                all.skip_weight_checksums, wk_fixed_allocator(memory), program, error);
+  wick_status status =
+      wk_program_start_checked((wk_bytes){pte, bytes}, wk_first_damaged_range, all.skip_weight_checksums,
+                               wk_fixed_allocator(memory), program, error);
   if (status != WICK_OK) memory->used = used;
   return status;
 }

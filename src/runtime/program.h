@@ -35,7 +35,8 @@ struct wick_program {
 // The program owns `allocator` once this succeeds. With no `search`, the checksums are not looked at.
 wick_status wk_program_start_checked(wk_bytes pte, wk_damage_search *search, bool skip_weights,
                                      wk_allocator allocator, wick_program **program, wick_error *err);
-wick_status wk_program_add_weights(wick_program *program, wk_bytes ptd, wk_damage_search *search, wick_error *err);
+wick_status wk_program_add_weights(wick_program *program, wk_bytes ptd, wk_damage_search *search,
+                                   wick_error *err);
 // With no checksums: for bytes that were checked or made a moment ago, and for tests of what lies behind them.
 wick_status wk_program_start(wk_bytes pte, wk_allocator allocator, wick_program **program, wick_error *err);
 

@@ -26,13 +26,15 @@ static wick_status check_weight(const wick_program *program, const wk_file_tenso
 }
 
 static wick_status start_weights(wk_container *weights, wk_damage_search *search, wick_error *err) {
-  WK_REQUIRE_FILE(err, weights->file.data && wk_flat_is(weights->file.data, weights->file.bytes, WK_PTD_IDENTIFIER),
+  WK_REQUIRE_FILE(err,
+                  weights->file.data && wk_flat_is(weights->file.data, weights->file.bytes, WK_PTD_IDENTIFIER),
                   "not a .ptd file");
   WK_TRY(wk_container_check(weights, search, err));
   return wk_container_start(weights, WK_PTD_HEADER_MAGIC, WK_PTD_SEGMENT_BASE_AT, err);
 }
 
-wick_status wk_program_add_weights(wick_program *program, wk_bytes ptd, wk_damage_search *search, wick_error *err) {
+wick_status wk_program_add_weights(wick_program *program, wk_bytes ptd, wk_damage_search *search,
+                                   wick_error *err) {
   wk_container weights = {ptd, .segments_slot = WK_PTD_SEGMENTS, .named_slot = WK_PTD_NAMED_DATA,
                           .sums.skip_weights = program->pte.sums.skip_weights};
   WK_TRY(wk_note(err, start_weights(&weights, search, err), "in the weights"));

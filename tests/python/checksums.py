@@ -19,6 +19,9 @@ def ranges(file):
 def resealed(file):
     """The file, with the checksums of its present bytes."""
     file, at = bytes(file), record_at(file)
-    entries = [struct.pack("<QII", end, google_crc32c.value(file[start:end]), role) for start, end, role in ranges(file)]
+    entries = [
+        struct.pack("<QII", end, google_crc32c.value(file[start:end]), role)
+        for start, end, role in ranges(file)
+    ]
     rest = file[at + 4 : at + 16] + b"".join(entries) + file[-8:]
     return file[:at] + struct.pack("<I", google_crc32c.value(rest)) + rest

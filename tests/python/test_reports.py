@@ -171,7 +171,9 @@ def test_a_stock_file_has_no_lines(stock):
 
 
 def test_text_that_is_not_utf8_or_not_printable_stays_harmless(net, tmp_path):
-    (tmp_path / "odd.pte").write_bytes(resealed((net / "cpu.pte").read_bytes().replace(b"the block", b"\xff\x1b[2Jlock")))
+    (tmp_path / "odd.pte").write_bytes(
+        resealed((net / "cpu.pte").read_bytes().replace(b"the block", b"\xff\x1b[2Jlock"))
+    )
     [method] = wick_json("inspect", tmp_path / "odd.pte")["methods"]
     assert any("\ufffd\x1b[2Jlock" in node["text"] for node in method["nodes"])
     assert "\ufffd [2Jlock" in wick("inspect", tmp_path / "odd.pte", "--handle", 4).stdout
@@ -204,7 +206,9 @@ def test_explain_is_one_line_when_nothing_is_refused(tmp_path):
 def test_advice_is_set_apart(net, tmp_path):
     reason = wick_json("explain", net / "example.pte")["rejected"][0]["reason"].encode()
     advised = b" (try this (or that))".rjust(len(reason), b"x")
-    (tmp_path / "advised.pte").write_bytes(resealed((net / "example.pte").read_bytes().replace(reason, advised)))
+    (tmp_path / "advised.pte").write_bytes(
+        resealed((net / "example.pte").read_bytes().replace(reason, advised))
+    )
     assert wick_json("explain", tmp_path / "advised.pte")["rejected"][0]["advice"] == "try this (or that)"
     assert wick_json("explain", net / "example.pte")["rejected"][0]["advice"] == ""
 
