@@ -58,13 +58,22 @@ def exactly_written(x, grid):
     return (torch.round(x * (1 / single(grid.scale))) + grid.zero).clamp(grid.low, grid.high).to(grid.dtype)
 
 
+def modest_bytes(shape, grid):
+    """Near the zero point, but for a few strays and a first row that visits every byte, 16 places each."""
+    steps = torch.randn(shape) * torch.where(torch.rand(shape) < 0.001, 200, 6)
+    x = (steps.round() + grid.zero).reshape(-1, shape[-1] if shape else 1)
+    x[0] = grid.low + torch.arange(x.shape[1]) // 16 % 256
+    return x.reshape(shape).clamp(grid.low, grid.high).to(grid.dtype)
+
+
 def sample(shape, grid, kind):
     if not grid:
-        return (
-            torch.randn(shape) * 3 if kind == "random" else torch.full(shape, 3.0 if kind == "high" else -3.0)
-        )
+        extreme = {"high": 3.0, "low": -3.0}.get(kind)
+        return torch.full(shape, extreme) if extreme else torch.randn(shape) * 3
     if kind == "random":
         return torch.randint(grid.low, grid.high + 1, shape, dtype=grid.dtype)
+    if kind == "modest":
+        return modest_bytes(shape, grid)
     return torch.full(shape, getattr(grid, kind), dtype=grid.dtype)
 
 
@@ -82,7 +91,7 @@ def steps_of(program):
 
 
 def check_exactly(cases, folder):
-    """Runs the cases as one model, on random inputs and on each extreme. Returns its steps."""
+    """Runs the cases as one model, on random inputs, modest ones and each extreme. Returns its steps."""
 
     def each(part, inputs):
         rest = iter(inputs)
@@ -90,7 +99,7 @@ def check_exactly(cases, folder):
 
     calls = [
         tuple(sample(*wanted, kind) for case in cases for wanted in case.inputs)
-        for kind in ("random", "high", "low")
+        for kind in ("random", "modest", "high", "low")
     ]
     program = compile_whole(lambda *inputs: each("model", inputs), calls[0], folder)
     wants = [each("exact", inputs) for inputs in calls]
@@ -106,14 +115,14 @@ def check_exactly(cases, folder):
 # ---- Layers ----
 
 
-def layer(function, shape, weight_shape, kind, axis=0, groups=1, adds=True):
+def layer(function, shape, weight_shape, kind, axis=0, groups=1, adds=True, x_grid=None):
     """With a bias, a residual, a clamp and an output grid, each at random."""
     integers, scales = make_weight(weight_shape, kind, axis)
     result = function(torch.zeros(shape), integers.float()).shape
     channels = (-1,) if function is F.linear else (-1, *[1] * (len(shape) - 2))
     all_scales = scales.repeat(groups if axis else 1)
     bias = random.choice([None, torch.randn(all_scales.shape)])
-    x_grid, y_grid = any_grid(), random.choice([None, any_grid(integers[0].numel() ** 0.5 / 30)])
+    x_grid, y_grid = x_grid or any_grid(), random.choice([None, any_grid(integers[0].numel() ** 0.5 / 30)])
     residuals = random.choice([[], [(result, None)], [(result, any_grid())]]) if adds else []
     clamp = random.choice([lambda y: y, F.relu, F.relu6])
 
@@ -139,6 +148,17 @@ def test_linear_layers(tmp_path):
     cases += [layer(F.linear, (rows, 65536), (2, 65536), kind) for rows, kind in ((1, -2), (6, -1))]
     steps = check_exactly(cases, tmp_path)
     assert len(steps) == len(cases) and all(step.startswith("int8 linear") for step in steps), steps
+
+
+def test_rows_on_either_side_of_an_allowance(tmp_path):
+    """Where weights are all alike, and so are a run's bytes, the bound on their sum has no slack."""
+    sizes = [(32, 4096, kind) for kind in (-1, -2, -3, -4, -8, 2)] + [(33, depth, 1) for depth in (20, 24, 27)]
+    cases = [
+        layer(F.linear, (m, k), (17, k), kind, x_grid=Grid(0.03125, zero, -128, 127, torch.int8))
+        for m, k, kind in sizes
+        for zero in (-128, -100, 110)
+    ]
+    check_exactly(cases, tmp_path)
 
 
 def random_convolution(kind):
@@ -173,7 +193,7 @@ def test_convolutions_in_winograds_form(tmp_path):
         for shape, columns, padding, kind in [
             ((1, 64, 14, 14), 70, 1, 5),
             ((2, 96, 9, 35), 5, (0, 2), 3),
-            ((3, 128, 7, 7), 16, 1, 4),
+            ((3, 128, 9, 11), 16, 1, 4),
             ((1, 1024, 6, 6), 2, 1, -1),  # the most channels
             ((1, 1024, 6, 6), 2, 1, -2),
         ]

@@ -21,7 +21,8 @@ typedef struct {
 
 // ---- Weights ----
 // A matrix is uint8 [ceil(N / 16), wk_cpu_int8_panel_bytes(K)]. Each panel of 16 columns has a head, then a
-// line [16][4] of int8 for each "quad" of four along the depth, padded with zeros, and then its schedules.
+// line [16][4] of int8 for each "quad" of four along the depth, padded with zeros, and then its schedules
+// and its allowances.
 
 enum { WK_CPU_LINE = 64, WK_CPU_INT8_DEPTH = 1 << 16 }; // so many times 255 * 128 is within int32
 
@@ -43,16 +44,29 @@ typedef enum {
 } wk_cpu_way;
 enum { WK_CPU_PAIR_LOAD = 128, WK_CPU_STRETCH = 255, WK_CPU_WAY_COUNTS = WK_CPU_WIDENED };
 
+// Most activations are far from their extremes. A "run" of four lines can share its 16 bits, which take the
+// first two bytes of each quad or the last two, for a row of x that is within the run's allowance.
+typedef struct {
+  uint8_t energy; // bounds the sum of (x - its zero point)^2 over those 8 bytes, in units; under 255
+  uint8_t byte; // bounds x as uint8, so that two products do not saturate
+} wk_cpu_allowance;
+enum { WK_CPU_RUN = 4, WK_CPU_ENERGY_UNIT = 258 };
+
 static inline int64_t wk_cpu_quads(int64_t depth) { return (depth + 3) / 4; }
 static inline int64_t wk_cpu_stretches(int64_t quads) { return (quads + WK_CPU_STRETCH - 1) / WK_CPU_STRETCH; }
 // The lines of every stretch but the last, which has the rest.
 static inline int64_t wk_cpu_stretch(int64_t quads) {
   return (quads + wk_cpu_stretches(quads) - 1) / wk_cpu_stretches(quads);
 }
+static inline int64_t wk_cpu_runs(int64_t quads) { return (quads + WK_CPU_RUN - 1) / WK_CPU_RUN; }
+// In bytes from the first line.
+static inline int64_t wk_cpu_allowances_at(int64_t quads) {
+  return quads * WK_CPU_LINE + quads + WK_CPU_WAY_COUNTS * wk_cpu_stretches(quads);
+}
 static inline int64_t wk_cpu_int8_panel_bytes(int64_t depth) {
-  int64_t quads = wk_cpu_quads(depth), schedules = quads + WK_CPU_WAY_COUNTS * wk_cpu_stretches(quads);
-  return (int64_t)sizeof(wk_cpu_int8_head) +
-         (quads + (schedules + WK_CPU_LINE - 1) / WK_CPU_LINE) * WK_CPU_LINE;
+  int64_t quads = wk_cpu_quads(depth);
+  int64_t end = wk_cpu_allowances_at(quads) + wk_cpu_runs(quads) * (int64_t)sizeof(wk_cpu_allowance);
+  return (int64_t)sizeof(wk_cpu_int8_head) + (end + WK_CPU_LINE - 1) / WK_CPU_LINE * WK_CPU_LINE;
 }
 
 // ---- Steps ----

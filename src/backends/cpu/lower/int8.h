@@ -44,3 +44,5 @@ wk_cpu_view wk_cpu_walked(wk_cpu_lowerer *l, wk_val constant, int axis, wk_cpu_m
 
 // Writes the schedules of a panel's `quads` lines right after them (int8_schedule.c).
 void wk_cpu_schedule(int8_t *lines, int64_t quads);
+// And their allowances after those (int8_allowances.c).
+void wk_cpu_write_allowances(int8_t *lines, int64_t quads);

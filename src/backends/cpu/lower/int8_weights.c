@@ -94,6 +94,7 @@ static void write_panels(wk_job *job, const void *user, void *to) {
             pack_column(&integers, group * integers.stride[0] + column * integers.stride[1], lines + 4 * c);
       }
       wk_cpu_schedule(lines, wk_cpu_quads(depth_of(m)));
+      wk_cpu_write_allowances(lines, wk_cpu_quads(depth_of(m)));
       to = (char *)to + wk_cpu_int8_panel_bytes(depth_of(m));
     }
   wk_release_constant(job, &all_scales);

@@ -3,9 +3,12 @@
 #pragma once
 
 #include "backends/cpu/run/integer/reals.h"
+#include "backends/cpu/run/kernels/gemm.h"
 
 #define wk_cpu_int8_multiply WK_SET(wk_cpu_int8_multiply)
 #define wk_cpu_int8_sum WK_SET(wk_cpu_int8_sum)
+#define wk_cpu_int8_survey WK_SET(wk_cpu_int8_survey)
+#define wk_cpu_int8_sum_by_runs WK_SET(wk_cpu_int8_sum_by_runs)
 #define wk_cpu_int8_winograd WK_SET(wk_cpu_int8_winograd)
 #define wk_cpu_int8_end WK_SET(wk_cpu_int8_end)
 
@@ -17,9 +20,6 @@ static inline int32_t wk_cpu_packed_zero(wick_dtype dtype, int32_t zero_point) {
 }
 
 typedef uint32_t wrapping __attribute__((vector_size(VL * 4)));
-
-// Addresses ahead may pass the end of the weights, so they are not pointers.
-WK_INLINE void fetch_to_l2(uintptr_t address) { __builtin_prefetch((const void *)address, 0, 2); }
 
 // Left to itself, gcc regroups a tile's additions until its sums spill.
 #if IV_HAS_PAIRS && !defined(WK_CPU_SIMDE)
@@ -80,17 +80,28 @@ void wk_cpu_int8_end(const wk_cpu_sums *sums, const wk_cpu_int8_target *target);
 
 // ---- Summing (int8_tile.c) ----
 
+typedef struct wk_cpu_survey wk_cpu_survey;
+
 typedef struct {
   const uint8_t *x; // packed; each row can be read to the end of its last cache line
   int64_t x_stride, rows, quads;
   const uint8_t *lines; // of the first panel
   int64_t panel_bytes, panels;
   int32_t *sums; // [BLOCK_ROWS][BLOCK_COLUMNS]
+  int32_t *totals; // those of wk_cpu_sums, cleared where the sums are over x - its zero point
   void *spare; // SPARE_BYTES, aligned
+  wk_cpu_survey *survey; // of the rows; may be NULL
 } wk_cpu_int8_block;
 enum { SPARE_BYTES = 192 << 10 };
 
 void wk_cpu_int8_sum(const wk_cpu_int8_block *block);
+
+// ---- Summing by runs, only where IV_HAS_PAIRS (int8_runs.c) ----
+
+// Measures rows of one grid, into `spare`. Returns NULL if they are too few, too shallow or too deep.
+wk_cpu_survey *wk_cpu_int8_survey(const wk_cpu_int8_block *block, int32_t zero);
+// Does nothing, and returns false, if too many rows pass the panel's allowances.
+bool wk_cpu_int8_sum_by_runs(const wk_cpu_int8_block *block, int64_t panel);
 
 // ---- The driver (int8_product.c) ----
 

@@ -20,7 +20,7 @@ WK_INLINE void dot_tile(int rows, int panels, const wk_cpu_int8_block *b, int64_
   const uint8_t *x = b->x + row * stride, *line = b->lines + panel * apart;
   WK_EACH(i, rows, WK_EACH(j, panels * VECTORS, sums[i][j] = iv_splat(0)));
   for (int64_t left = b->quads; left > 0; left--, x += QUAD, line += WK_CPU_LINE) {
-    if (row == 0) WK_EACH(p, panels, fetch_to_l2((uintptr_t)line + (uintptr_t)((p + panels) * apart)));
+    if (row == 0) WK_EACH(p, panels, wk_cpu_fetch_to_l2((uintptr_t)line + (uintptr_t)((p + panels) * apart)));
     WK_EACH(j, panels * VECTORS, w[j] = iv_load(line + j / VECTORS * apart + j % VECTORS * sizeof *w));
     WK_EACH(i, rows, vi32 quad = iv_splat_quad(x + i * stride);
             WK_EACH(j, panels * VECTORS, sums[i][j] = iv_dot(sums[i][j], quad, w[j])));
@@ -126,7 +126,7 @@ WK_INLINE vi32 order_of(int32_t first) {
 #define EACH_OF_WAY(way, lines, statement)                  \
   for (const uint8_t *end = s->ends[way]; t.next != end;) { \
     statement;                                              \
-    fetch_to_l2(t.ahead);                                   \
+    wk_cpu_fetch_to_l2(t.ahead);                            \
     t.ahead += (lines)*t.ahead_step;                        \
     WK_OPAQUE(t.ahead);                                     \
     t.next += (lines);                                      \
@@ -189,6 +189,7 @@ static bool sum_by_pairs(const wk_cpu_int8_block *b) {
   s.ahead_step =
       (uintptr_t)wk_cpu_div_up(WK_CPU_LINE + 2, wk_cpu_div_up(b->rows, ROW_GRAIN)); // with its schedule
   for (int64_t panel = 0; panel < b->panels; panel++) {
+    if (b->survey && wk_cpu_int8_sum_by_runs(b, panel)) continue;
     const uint8_t *lines = b->lines + panel * b->panel_bytes, *schedule = lines + b->quads * WK_CPU_LINE;
     for (int64_t done = 0; done < b->quads; done += length, schedule += WK_CPU_WAY_COUNTS + length) {
       s.count = wk_cpu_min(length, b->quads - done);

@@ -107,7 +107,7 @@ WK_INLINE void transform_filter(vi16 *g, int64_t step) {
 static void transform_filters(bench *w, const uint8_t *lines, int64_t quads, int64_t apart,
                               int64_t panel_bytes) {
   for (int64_t quad = 0; quad < quads; quad++, lines += WK_CPU_LINE) {
-    WK_EACH(tap, 9, fetch_to_l2((uintptr_t)lines + (uintptr_t)(tap * apart + panel_bytes)));
+    WK_EACH(tap, 9, wk_cpu_fetch_to_l2((uintptr_t)lines + (uintptr_t)(tap * apart + panel_bytes)));
     for (int64_t v = 0; v < VECTORS; v++)
       WK_EACH(odd, 2, vi16 g[POINTS];
               WK_EACH(tap, 9, vi32 bytes = iv_load(lines + tap * apart + v * sizeof bytes);
@@ -218,9 +218,10 @@ bool wk_cpu_int8_winograd(wk_cpu_int8_product p, const wk_tensor *residual) {
   const wk_cpu_int8_filter *f = p.call->params;
   const int64_t *size = p.call->out->type.size, channels = p.call->in->type.size[CHANNELS];
   int64_t tiles = size[BATCH] * wk_cpu_div_up(size[HEIGHT], 2) * wk_cpu_div_up(size[WIDTH], 2);
-  // A tile costs about as much as 2.5 pixels, and the filters' transform as four.
+  // A tile costs about as much as 2.5 pixels, or 3 that go by runs, and the filters' transform as four.
+  int64_t half_pixels = (IV_HAS_PAIRS ? 6 : 5) * tiles + 8;
   if (IV_HAS_DOT || p.parts != 1 || !is_plain_three(&f->down) || !is_plain_three(&f->across) ||
-      channels % CHUNK != 0 || channels > MAX_CHANNELS || 5 * tiles + 8 >= 2 * p.rows)
+      channels % CHUNK != 0 || channels > MAX_CHANNELS || half_pixels >= 2 * p.rows)
     return false;
   p.rows = tiles;
   p.row_bytes = wk_cpu_div_up(channels, SLAB) * POINTS * (int64_t)sizeof(slab);

@@ -17,10 +17,13 @@ typedef __m256i iv_x86;
 WK_INLINE vi32 iv_unscramble(iv_x86 x) {
   return (vi32)IV_X86(permutexvar_epi32)((iv_x86)(v_lane_numbers() % 4 * 4 + v_lane_numbers() / 4), x);
 }
+// A bit for each byte, set if it is zero.
+WK_INLINE uint64_t iv_zero_bytes(vi32 x) { return IV_X86(cmpeq_epi8_mask)((iv_x86)x, (iv_x86)iv_splat(0)); }
 #else
 WK_INLINE vi32 iv_unscramble(iv_x86 x) {
   return (vi32)_mm256_permutevar8x32_epi32(x, (iv_x86)(vi32){0, 4, 1, 5, 2, 6, 3, 7});
 }
+WK_INLINE uint64_t iv_zero_bytes(vi32 x) { return (uint32_t)_mm256_movemask_epi8((iv_x86)((vu8)x == 0)); }
 #endif
 
 #define IV_UNSIGNED 1
