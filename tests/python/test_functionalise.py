@@ -1,5 +1,6 @@
 """Writes in place, through views, to inputs and to buffers mean what they mean in PyTorch."""
 
+import itertools
 import random
 
 import pytest
@@ -120,6 +121,54 @@ def test_as_strided_sees_memory_not_the_view(tmp_path):
         return y, window, y[1].as_strided((3,), (2,), 1)
 
     check(model, [(torch.randn(3, 4),)], tmp_path)
+
+
+@pytest.mark.parametrize("form", ["exported", "functional"])
+def test_as_strided_scatter_sees_memory_too(form, tmp_path):
+    def model(x):
+        turned, written = x.T * 1, x.T * 2
+        written.as_strided((2,), (1,)).add_(5)
+        return torch.as_strided_scatter(turned, x[0, :2], (2,), (1,)), written
+
+    check(model, [(torch.randn(3, 4),)], tmp_path, form=form)
+
+
+def test_views_that_no_schema_declares(tmp_path):
+    def model(x):
+        y, ones = x + 1, torch.ones(3, 3)
+        turned, sums, fixed_sums = (
+            torch.einsum("ij->ji", y),
+            torch.einsum("ij->i", y),
+            torch.einsum("ij->i", ones),
+        )
+        torch.einsum("ii->i", y).add_(1)
+        torch.einsum("ii->i", ones).add_(1)
+        torch.ops.aten._unsafe_view(y, [9]).mul_(2)
+        return y, turned, sums, fixed_sums, ones, torch.as_strided_scatter(y[1:], x[0, :2], (2,), (1,), 4)
+
+    check(model, [(torch.randn(3, 3),)], tmp_path)
+
+
+def test_a_reshape_of_a_size_that_depends_on_data_may_be_a_copy(tmp_path):
+    def model(x, keep):
+        rows = x[keep]
+        copies = [rows.T.contiguous().add_(1), rows[:, :2].reshape(-1).add_(2)]
+        rows.reshape(-1).mul_(3)
+        return rows, copies
+
+    check(model, [(torch.randn(4, 3), torch.tensor([True, False, True, True]))], tmp_path)
+
+
+def test_each_piece_of_a_split_is_written_in_turn(tmp_path):
+    def model(x):
+        y = x * 1
+        rows, columns = y.unbind(), y.split(2, 1)
+        for earlier, row in itertools.pairwise(rows):
+            row.add_(earlier)
+        columns[1].neg_()
+        return y, rows[2], columns[0]
+
+    check(model, [(torch.randn(6, 5),)], tmp_path)
 
 
 def test_batch_norm_in_training_updates_its_statistics(tmp_path):

@@ -254,7 +254,7 @@ static wk_val trilinear(wk_builder *b, const wk_val *in) {
 }
 
 const wk_composite wk_einsum_composites[] = {
-    {"aten::einsum", "(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor", einsum},
+    {"aten::einsum", "(str equation, Tensor(a?)[] tensors, *, int[]? path=None) -> Tensor", einsum},
     {"aten::tensordot", "(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor", tensordot},
     {"aten::inner", "(Tensor self, Tensor other) -> Tensor", inner},
     {"aten::bilinear", "(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor", bilinear},

@@ -150,7 +150,7 @@ const wk_composite wk_reshape_composites[] = {
     {"aten::fill.Tensor", "(Tensor self, Tensor value) -> Tensor", copy},
     {"aten::fill.Scalar", "(Tensor self, Scalar value) -> Tensor", fill},
     {"aten::reshape", "(Tensor(a?) self, SymInt[] shape) -> Tensor", reshape},
-    {"aten::_unsafe_view", "(Tensor self, SymInt[] size) -> Tensor", reshape},
+    {"aten::_unsafe_view", "(Tensor(a) self, SymInt[] size) -> Tensor", reshape},
     {"aten::_reshape_copy", "(Tensor self, SymInt[] size) -> Tensor", reshape},
     {"aten::_reshape_alias", "(Tensor(a) self, SymInt[] size, SymInt[] stride) -> Tensor", reshape},
     {"aten::reshape_as", "(Tensor(a?) self, Tensor other) -> Tensor", reshape_as},

@@ -10,13 +10,16 @@ static wk_val *operands_of(wk_conversion *c, const wk_node *node) {
   return in;
 }
 
-static void define_result(wk_conversion *c, const wk_node *node, int index, wk_val pure, wk_val first_operand) {
+static bool is_view(wk_conversion *c, const wk_node *node, int index, wk_val pure) {
+  wk_aliasing aliasing = pure->kind == WK_TENSOR ? wk_aliasing_of(c->graph->sym, node, index) : WK_NEVER_VIEW;
+  if (aliasing != WK_MAYBE_VIEW) return aliasing == WK_ALWAYS_VIEW;
+  wk_val base = wk_variable_of(c, wk_viewed_operand(node, index))->pure;
+  return wk_is_view_chain(pure, base) || (pure->constant && wk_only_views(c, node, index, base));
+}
+
+static void define_result(wk_conversion *c, const wk_node *node, int index, wk_val pure) {
   wk_val exported = node->out[index];
-  bool is_view = wk_is_exported_view(c->graph->sym, node, index) && pure->kind == WK_TENSOR;
-  if (is_view && node->signature->params[0].aliasing == WK_MAYBE_VIEW) { // dropout is one only in inference
-    is_view = pure->constant || wk_is_view_chain(pure, first_operand);
-  }
-  if (is_view) {
+  if (is_view(c, node, index, pure)) {
     wk_variable *base = wk_variable_of(c, wk_viewed_operand(node, index));
     if (wk_addresses_memory(node)) base = base->root;
     c->variables[exported->id] = base;
@@ -86,8 +89,7 @@ void wk_convert_call(wk_conversion *c, const wk_node *node) {
   }
   wk_close(e.builder, e.results);
   for (int i = 0; i < node->out_count; i++) {
-    define_result(c, node, i, wk_is_none(e.results) ? e.results : wk_result_at(e.builder, e.results, i),
-                  e.in[0]);
+    define_result(c, node, i, wk_is_none(e.results) ? e.results : wk_result_at(e.builder, e.results, i));
   }
   const wk_side_write *writes;
   for (size_t i = 0, count = wk_side_writes(e.builder, &writes); i < count; i++) {

@@ -28,6 +28,8 @@ typedef struct {
   wk_variable **variables; // by exported value id
   WK_VEC(wk_variable *) state_variables;
   wk_map storages; // -> the first wk_variable that was stored there
+  wk_map pieces; // the id of an exported split -> its results on a stand-in
+  bool *is_used; // by exported value id; NULL until it is needed
   wk_builder *enclosing; // of the region being built; NULL in the method's body
   int nesting;
 } wk_conversion;
@@ -41,6 +43,12 @@ void wk_write_variable(wk_conversion *c, const wk_node *node, wk_variable *v, wk
 // A builder at the end of the region that is being converted.
 wk_builder *wk_open_for(wk_conversion *c, const wk_node *node, const char *rule);
 wk_val wk_result_at(wk_builder *b, wk_val results, int index);
+// Whether result `index` of `node` comes from `base` by view operators alone, even if `base` is a constant.
+bool wk_only_views(wk_conversion *c, const wk_node *node, int index, wk_val base);
+
+// ---- layout.c ----
+
+// Whether the node works on all the memory that its first operand lies in, as as_strided does.
 bool wk_addresses_memory(const wk_node *node);
 // The exported node's operator, on pure operands.
 wk_val wk_call_exported(wk_conversion *c, wk_builder *b, const wk_node *node, wk_val *in);

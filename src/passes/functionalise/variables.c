@@ -65,40 +65,61 @@ wk_val wk_result_at(wk_builder *b, wk_val results, int index) {
   return results->kind == WK_LIST ? results->item[index] : results;
 }
 
-// as_strided addresses memory, so it is a view of its operand's root, whatever the operand is.
-bool wk_addresses_memory(const wk_node *node) { return strcmp(node->signature->name, "aten::as_strided") == 0; }
-
-wk_val wk_call_exported(wk_conversion *c, wk_builder *b, const wk_node *node, wk_val *in) {
-  wk_val self = node->in[0], recorded = wk_recorded_layout(b, node);
-  if (recorded) return recorded;
-  if (wk_addresses_memory(node) && self && self->layout) {
-    const wk_layout *layout = wk_variable_of(c, self)->root->exported->layout;
-    in[0] = wk_storage_of(b, in[0], layout);
-    if (!in[3] || wk_is_none(in[3])) in[3] = wk_int(b, self->layout->offset);
+// The results of `node`, with `base` as what result `index` is a view of.
+static wk_val take_views(wk_conversion *c, wk_builder *b, const wk_node *node, int index, wk_val base) {
+  int position = wk_viewed_position(node);
+  wk_val *in = WK_ARRAY(b->job, wk_val, node->signature->param_count), siblings = node->in[position];
+  for (int i = 0; i < node->signature->param_count; i++)
+    if (i != position && node->in[i]) in[i] = wk_read_variable(c, node->in[i]);
+  in[position] = base;
+  if (siblings->kind == WK_LIST) { // only their types matter
+    in[position] = wk_list(b, siblings->item, siblings->count);
+    for (int i = 0; i < siblings->count; i++)
+      in[position]->item[i] = i == index ? base : wk_variable_of(c, siblings->item[i])->pure;
   }
-  return wk_call_signature(b, node->signature, in, node->signature->param_count);
+  return wk_call_exported(c, b, node, in);
 }
 
-// The view `v`, taken of `base` instead.
-static wk_val take_view(wk_conversion *c, wk_builder *b, const wk_variable *v, wk_val base) {
-  wk_val *in = WK_ARRAY(b->job, wk_val, v->made_by->signature->param_count);
-  for (int i = 1; i < v->made_by->signature->param_count; i++)
-    in[i] = v->made_by->in[i] ? wk_read_variable(c, v->made_by->in[i]) : NULL;
-  in[0] = base;
-  wk_val siblings = v->made_by->in[0];
-  if (siblings->kind == WK_LIST) { // only their types matter
-    in[0] = wk_list(b, siblings->item, siblings->count);
-    for (int i = 0; i < siblings->count; i++)
-      in[0]->item[i] = i == v->index ? base : wk_variable_of(c, siblings->item[i])->pure;
-  }
-  return wk_result_at(b, wk_call_exported(c, b, v->made_by, in), v->index);
+// A node's results on a stand-in for their base. Unlike a constant's, its views do not fold.
+typedef struct {
+  wk_val stand_in, results;
+} traced_views;
+
+static traced_views trace_views(wk_conversion *c, wk_builder *b, const wk_node *node, int index, wk_val base) {
+  wk_val stand_in = wk_value_new(c->graph, WK_TENSOR);
+  stand_in->type = base->type;
+  stand_in->is_parameter = true;
+  return (traced_views){stand_in, take_views(c, b, node, index, stand_in)};
+}
+
+bool wk_only_views(wk_conversion *c, const wk_node *node, int index, wk_val base) {
+  wk_builder *b = wk_open_for(c, node, NULL);
+  traced_views traced = trace_views(c, b, node, index, base);
+  return wk_is_view_chain(wk_result_at(b, traced.results, index), traced.stand_in);
+}
+
+// The pieces of a split are traced once, since cutting all of them for each would be quadratic. NULL unless `v`
+// is one, and no tensor says where to cut.
+static const traced_views *pieces_beside(wk_conversion *c, const wk_variable *v) {
+  const wk_node *node = v->made_by;
+  if (node->out_count < 2 || wk_viewed_position(node) != 0 || node->in[0]->kind != WK_TENSOR) return NULL;
+  for (int i = 1; i < node->in_count; i++)
+    if (node->in[i] && node->in[i]->kind == WK_TENSOR) return NULL;
+  const traced_views *known = wk_map_get(&c->pieces, &node->id, sizeof node->id);
+  if (known) return known;
+  traced_views traced = trace_views(c, wk_open_for(c, node, NULL), node, v->index, v->base->pure);
+  return *wk_map_slot(c->graph->job, &c->pieces, &node->id, sizeof node->id) =
+             wk_duplicate(c->graph->job, &traced, sizeof traced);
 }
 
 wk_val wk_current_value(wk_conversion *c, wk_variable *v) {
   if (v->version == v->root->version) return v->pure;
   wk_builder *b = wk_open_for(c, v->made_by, "functionalise");
   if (v->depth > DEEPEST_VIEW) wk_refuse(b, "views of a written tensor nest more than %d deep", DEEPEST_VIEW);
-  v->pure = take_view(c, b, v, wk_current_value(c, v->base));
+  wk_val base = wk_current_value(c, v->base);
+  const traced_views *pieces = pieces_beside(c, v);
+  v->pure = pieces ? wk_rebase_view(b, base, pieces->stand_in, wk_result_at(b, pieces->results, v->index))
+                   : wk_result_at(b, take_views(c, b, v->made_by, v->index, base), v->index);
   v->version = v->root->version;
   wk_close(b, v->pure);
   return v->pure;
@@ -138,10 +159,9 @@ void wk_write_variable(wk_conversion *c, const wk_node *node, wk_variable *v, wk
   for (;; v = v->base) {
     WK_PUSH(b->job, made, v->pure = value);
     if (!v->base) break;
-    wk_val stand_in = wk_value_new(c->graph, WK_TENSOR); // unlike a constant base, its views do not fold
-    stand_in->type = v->base->pure->type;
-    stand_in->is_parameter = true;
-    wk_val view = take_view(c, b, v, stand_in);
+    const traced_views *pieces = pieces_beside(c, v);
+    traced_views traced = pieces ? *pieces : trace_views(c, b, v->made_by, v->index, v->base->pure);
+    wk_val stand_in = traced.stand_in, view = wk_result_at(b, traced.results, v->index);
     if (!wk_is_view_chain(view, stand_in))
       wk_refuse(b, "it writes through %s, which Wick cannot invert", v->made_by->origins[0]->op);
     bool is_exact = true;

@@ -7,11 +7,11 @@ typedef struct {
   wk_dim size[WK_MAX_RANK], stride[WK_MAX_RANK];
 } walk;
 
-// Compared at the example's sizes, which is what PyTorch decided by.
+// At the example's sizes, which is what PyTorch decided by, and at a guess for those that depend on data.
 static walk walk_of(wk_symbols *sym, wk_val v) {
   walk w = {0};
   for (int d = 0; d < v->type.rank; d++) {
-    wk_dim size = wk_dim_needs_data(sym, v->type.size[d]) ? 0 : wk_dim_example(sym, v->type.size[d]);
+    wk_dim size = wk_dim_example(sym, v->type.size[d]);
     if (size == 0) return (walk){0}; // with no elements to go by, assume a view
     wk_dim stride = wk_dim_example(sym, v->layout->stride[d]);
     if (size == 1) continue;
@@ -20,6 +20,7 @@ static walk walk_of(wk_symbols *sym, wk_val v) {
     w.size[w.rank] = size;
     w.stride[w.rank++] = stride;
   }
+  w.size[0] = 0; // it follows from the count of elements, which two guesses need not agree on
   return w;
 }
 
@@ -31,23 +32,31 @@ static bool asks_for_copy(const wk_node *node) {
   return false;
 }
 
-wk_val wk_viewed_operand(const wk_node *node, int index) {
-  wk_val first = node->in[0];
-  if (!first || first->kind != WK_LIST) return first;
-  return index < first->count ? first->item[index] : NULL;
+int wk_viewed_position(const wk_node *node) {
+  for (int i = 0; node->signature && i < node->signature->param_count; i++)
+    if (node->signature->params[i].aliasing != WK_NEVER_VIEW) return i;
+  return -1;
 }
 
-bool wk_is_exported_view(wk_symbols *sym, const wk_node *node, int index) {
-  if (!node->signature || !node->signature->param_count || node->exported_as & WK_EXPORTED_COPYING)
-    return false;
-  wk_aliasing aliasing = node->signature->params[0].aliasing;
+wk_val wk_viewed_operand(const wk_node *node, int index) {
+  wk_val operand = node->in[wk_viewed_position(node)];
+  if (!operand || operand->kind != WK_LIST) return operand;
+  return index < operand->count ? operand->item[index] : NULL;
+}
+
+wk_aliasing wk_aliasing_of(wk_symbols *sym, const wk_node *node, int index) {
+  int position = wk_viewed_position(node);
+  if (position < 0 || node->exported_as & WK_EXPORTED_COPYING) return WK_NEVER_VIEW;
+  const wk_param *param = &node->signature->params[position];
   wk_val base = wk_viewed_operand(node, index), result = node->out[index];
-  if (aliasing == WK_NEVER_VIEW || !base || !base->layout || !result->layout) return false;
-  if (aliasing == WK_ALWAYS_VIEW) return true;
-  if (base->type.dtype != result->type.dtype || asks_for_copy(node)) return false;
+  if (!base || !base->layout || !result->layout) return WK_NEVER_VIEW;
+  if (param->aliasing == WK_ALWAYS_VIEW || param->is_list) return param->aliasing; // einsum views in any order
+  if (base->type.dtype != result->type.dtype || asks_for_copy(node)) return WK_NEVER_VIEW;
   walk a = walk_of(sym, base), b = walk_of(sym, result);
   size_t bytes = (size_t)a.rank * sizeof(wk_dim);
-  return a.rank == b.rank && memcmp(a.size, b.size, bytes) == 0 && memcmp(a.stride, b.stride, bytes) == 0;
+  bool walks_alike =
+      a.rank == b.rank && memcmp(a.size, b.size, bytes) == 0 && memcmp(a.stride, b.stride, bytes) == 0;
+  return walks_alike ? WK_MAYBE_VIEW : WK_NEVER_VIEW;
 }
 
 bool wk_is_view_chain(wk_val view, wk_val base) {
@@ -87,80 +96,16 @@ static wk_val invert(wk_builder *b, const wk_node *step, wk_val base, wk_val upd
   return scatter_by_position(b, step, base, update);
 }
 
-// What `view` holds when its chain starts from `base`.
-static wk_val rebased(wk_builder *b, wk_val base, wk_val stand_in, wk_val view) {
-  return view == stand_in ? base : replay(b, view->producer, rebased(b, base, stand_in, view->producer->in[0]));
+wk_val wk_rebase_view(wk_builder *b, wk_val base, wk_val stand_in, wk_val view) {
+  return view == stand_in ? base
+                          : replay(b, view->producer, wk_rebase_view(b, base, stand_in, view->producer->in[0]));
 }
 
 wk_val wk_write_through(wk_builder *b, wk_val base, wk_val stand_in, wk_val view, wk_val update,
                         bool *is_exact) {
   for (; view != stand_in; view = view->producer->in[0]) {
-    update = invert(b, view->producer, rebased(b, base, stand_in, view->producer->in[0]), update, is_exact);
+    update =
+        invert(b, view->producer, wk_rebase_view(b, base, stand_in, view->producer->in[0]), update, is_exact);
   }
   return update;
-}
-
-wk_val wk_storage_of(wk_builder *b, wk_val x, const wk_layout *layout) {
-  int64_t order[WK_MAX_RANK] = {0}; // outermost first
-  for (int d = 0; d < x->type.rank; d++) {
-    int at = d;
-    for (; at > 0 &&
-           wk_dim_example(b->sym, layout->stride[order[at - 1]]) < wk_dim_example(b->sym, layout->stride[d]);
-         at--) {
-      order[at] = order[at - 1];
-    }
-    order[at] = d;
-  }
-  int64_t dense_stride = 1;
-  bool is_dense = layout->offset == 0;
-  for (int d = x->type.rank - 1; d >= 0; d--) {
-    int64_t size = wk_dim_example(b->sym, x->type.size[order[d]]);
-    is_dense &= size == 1 || wk_dim_example(b->sym, layout->stride[order[d]]) == dense_stride;
-    dense_stride = wk_dim_mul(NULL, dense_stride, size);
-  }
-  if (!is_dense && dense_stride != 0)
-    wk_refuse(b, "its operand is a part of some larger memory, which the export does not hold");
-  return wk_flatten(b, wk_permute(b, x, order));
-}
-
-typedef struct {
-  wk_val value;
-  bool is_read;
-} reader_search;
-
-static void note_reader(void *user, wk_val v) {
-  reader_search *search = user;
-  search->is_read |= v == search->value;
-}
-
-// The export checks that each offset that depends on data is at least 0, and mostly does no more with it.
-static bool is_only_checked(const wk_node *node) {
-  reader_search search = {node->out[0], false};
-  for (const wk_node *later = node->next; later; later = later->next) {
-    bool is_check = later->signature && strcmp(later->signature->name, "_operator.ge") == 0 && later->in[1] &&
-                    later->in[1]->kind == WK_INT && later->in[1]->i == 0;
-    if (!is_check) wk_each_input(later, note_reader, &search);
-  }
-  for (int i = 0; i < node->region->result_count; i++) note_reader(&search, node->region->results[i]);
-  return !search.is_read;
-}
-
-static wk_val unrecorded_layout(wk_builder *b, const wk_val *in) {
-  (void)in;
-  wk_refuse(b, "it asks how a tensor lies in memory, which the export does not record here");
-}
-
-const wk_composite wk_layout_composites[] = {
-    {"aten::sym_storage_offset", "(Tensor self) -> Scalar", unrecorded_layout},
-    {"aten::sym_stride.int", "(Tensor self, int dim) -> Scalar", unrecorded_layout},
-    {0}};
-
-wk_val wk_recorded_layout(wk_builder *b, const wk_node *node) {
-  const wk_composite *composite = node->signature->composite;
-  if (!composite || composite->expand != unrecorded_layout || node->out_count != 1) return NULL;
-  wk_val self = node->in[0], dim = node->in_count > 1 ? node->in[1] : NULL;
-  if (!self || !self->layout) return NULL;
-  wk_dim answer = dim ? self->layout->stride[wk_axis(b, dim->i, self->type.rank)] : self->layout->offset;
-  if (!wk_dim_needs_data(b->sym, answer)) return wk_int(b, answer);
-  return is_only_checked(node) ? wk_int(b, 0) : NULL;
 }
