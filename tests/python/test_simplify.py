@@ -96,6 +96,19 @@ def test_written_out_attention_is_recognised_and_keeps_its_hidden_rows(name, tmp
     assert "matmul" not in names
 
 
+def test_a_fill_replaces_the_masks_before_it(tmp_path):
+    """Under left padding the first queries see no key, and then weigh all of them alike."""
+
+    def model(q, k, v, future, padding):
+        lowest, bias = torch.finfo().min, (~future).float().log()
+        filled = (q @ k.mT).masked_fill(future, lowest).masked_fill(padding, lowest)
+        added = (k @ q.mT + bias).masked_fill(padding | future, lowest)
+        return filled.softmax(-1) @ v, added.softmax(-1) @ v
+
+    inputs = (*torch.randn(3, 2, 5, 8), torch.ones(5, 5, dtype=torch.bool).triu(1), torch.arange(5) < 2)
+    assert simplified(model, [inputs], tmp_path).count("scaled_dot_product_attention") == 2
+
+
 def test_attention_whose_weights_are_read_stays_apart(tmp_path):
     def model(q, k, v):
         weights = torch.softmax(q @ k.mT, -1)

@@ -58,8 +58,16 @@ static bool leads_to_product(const wk_builder *b, wk_val v, int depth) {
   return false;
 }
 
-// Takes one mask off the scores, as something to add to them. NULL if there is none.
-static wk_val peel_mask(wk_builder *b, wk_val *scores) {
+// What is added to the scores, or else what replaces them on one side of a `where`.
+typedef struct {
+  wk_val added;
+  const wk_node *choice;
+  int side; // of the choice, that has the scores
+  double fill;
+} masking;
+
+// Takes one mask off the scores. Returns whether there was one.
+static bool peel_mask(wk_builder *b, wk_val *scores, masking *m) {
   const wk_node *sum = wk_plain_sum(b, *scores), *n = sum ? sum : wk_made_by(*scores, &wk_op_where);
   for (int side = 0; n && side < 2; side++) {
     wk_val rest = n->in[!sum + side], other = n->in[!sum + 1 - side];
@@ -69,30 +77,42 @@ static wk_val peel_mask(wk_builder *b, wk_val *scores) {
       continue;
     if (!sum && !(wk_is_filled_with(b, other, &fill) && fill <= WK_SWALLOWING_SCORE)) continue;
     wk_also_replaces(b, n);
-    wk_type scalar = {rest->type.dtype, 0, {0}};
     *scores = rest;
-    if (sum) return wk_cast(b, other, scalar.dtype);
-    wk_val hidden = wk_full(b, &scalar, wk_float(b, fill)), shown = wk_zeros(b, &scalar);
-    return wk_where(b, n->in[0], side ? hidden : shown, side ? shown : hidden);
+    *m = sum ? (masking){wk_cast(b, other, rest->type.dtype)} : (masking){NULL, n, side, fill};
+    return true;
   }
-  return NULL;
+  return false;
 }
 
 // Shifted windows split the batch of the scores to add their mask, and then merge it again.
-static wk_val peel_mask_of_view(wk_builder *b, wk_val *scores) {
+static bool peel_mask_of_view(wk_builder *b, wk_val *scores, masking *m) {
   const wk_node *merge = wk_made_by(*scores, &wk_op_view);
   const wk_node *sum = merge && merge->in[0]->uses == 1 ? wk_plain_sum(b, merge->in[0]) : NULL;
   const wk_node *split = sum ? wk_sole_use_of(sum->in[0], &wk_op_view) : NULL;
   if (!split || split->in[0]->uses != 1 || !wk_same_type(split->in[0], *scores) ||
       !wk_same_type(sum->in[0], sum->out[0]))
-    return NULL;
+    return false;
   wk_also_replaces(b, merge);
   wk_also_replaces(b, sum);
   wk_also_replaces(b, split);
   *scores = split->in[0];
   const wk_type *apart = &sum->out[0]->type, *merged = &(*scores)->type;
   wk_val mask = wk_expand(b, wk_cast(b, sum->in[1], merged->dtype), apart->size, apart->rank);
-  return wk_reshape(b, mask, merged->size, merged->rank);
+  *m = (masking){wk_reshape(b, mask, merged->size, merged->rank)};
+  return true;
+}
+
+// Takes up to `most` masks off the scores, and returns what they make of scores of zero, or NULL if there are
+// none. That is not their sum: a fill replaces the masks before it.
+static wk_val peel_masks(wk_builder *b, wk_val *scores, int most) {
+  masking m;
+  if (most == 0 || !(wk_made_by(*scores, &wk_op_view) ? peel_mask_of_view : peel_mask)(b, scores, &m))
+    return NULL;
+  wk_val earlier = peel_masks(b, scores, most - 1);
+  if (m.added) return earlier ? wk_add(b, earlier, m.added) : m.added;
+  wk_type scalar = {(*scores)->type.dtype};
+  wk_val hidden = wk_full(b, &scalar, wk_float(b, m.fill)), shown = earlier ? earlier : wk_zeros(b, &scalar);
+  return wk_where(b, m.choice->in[0], m.side ? hidden : shown, m.side ? shown : hidden);
 }
 
 static bool have_one_batch(wk_val x, wk_val y) {
@@ -116,15 +136,12 @@ static wk_val poison_hidden_rows(wk_builder *b, wk_val result, wk_val mask, wk_d
 }
 
 static wk_val recognise(wk_builder *b, const wk_node *n) {
-  wk_val value = n->in[1], mask = NULL;
+  wk_val value = n->in[1];
   bool zeroes_hidden_rows;
   wk_val scores =
       wk_is_wide_float(value) && value->type.rank >= 3 ? scores_of(b, n->in[0], &zeroes_hidden_rows) : NULL;
   if (!scores || !have_one_batch(scores, value) || scores->uses > 1 + zeroes_hidden_rows) return WK_KEEP;
-  for (int i = 0; i < MOST_MASKS; i++) {
-    wk_val next = wk_made_by(scores, &wk_op_view) ? peel_mask_of_view(b, &scores) : peel_mask(b, &scores);
-    if (next) mask = mask ? wk_add(b, next, mask) : next;
-  }
+  wk_val mask = peel_masks(b, &scores, MOST_MASKS);
   double scale = 1;
   scores = wk_unscaled(b, scores, &scale);
   wk_val cap = NULL;
