@@ -86,9 +86,6 @@ static wk_val wrap_number(wk_builder *b, wk_val number, wk_arg *tensors, int ten
   return wk_literal_tensor(b, &type, element);
 }
 
-// Whether an int that is too large for a 0-d tensor's dtype may wrap to it, as it does in a sum.
-static bool may_wrap(const wk_signature *signature) { return !strstr(signature->name, "div"); }
-
 static void wrap_numbers(wk_builder *b, const wk_signature *signature, wk_val *in) {
   wk_arg *tensors = wk_borrow(b->job, ((size_t)signature->param_count + 1) * sizeof(wk_arg));
   int count = 0;
@@ -96,16 +93,33 @@ static void wrap_numbers(wk_builder *b, const wk_signature *signature, wk_val *i
     if (in[i]->kind == WK_TENSOR) tensors[count++] = argument_of(in[i]);
   }
   for (int i = 0; i < signature->param_count; i++) {
-    wk_val number = in[i];
-    if (signature->params[i].type != WK_PARAM_TENSOR || !is_number(number)) continue;
-    in[i] = wrap_number(b, number, tensors, count);
-    wick_dtype dtype = in[i]->type.dtype;
-    if (wk_is_integer(dtype) && is_static(b, number) && wk_wrap_to(dtype, number->i) != number->i &&
-        !may_wrap(signature)) {
-      wk_refuse(b, "%lld does not fit the %s of a 0-d operand", (long long)number->i, wk_dtype_name(dtype));
-    }
+    if (signature->params[i].type == WK_PARAM_TENSOR && is_number(in[i]))
+      in[i] = wrap_number(b, in[i], tensors, count);
   }
   wk_give_back(b->job, tensors);
+}
+
+// A number beside a 0-d tensor can only be wrapped in that tensor's dtype. Whether that would round or wrap one
+// that PyTorch keeps whole: a factor or divisor of a 16-bit float, or a divisor of an integer.
+static bool would_narrow(const wk_builder *b, const wk_signature *signature, wk_val tensor, wk_val number) {
+  if (!tensor || !number || tensor->kind != WK_TENSOR || tensor->type.rank > 0 || !is_number(number))
+    return false;
+  wick_dtype dtype = tensor->type.dtype;
+  bool divides = strncmp(signature->name, "aten::div.Tensor", strlen("aten::div.Tensor")) == 0 ||
+                 strcmp(signature->name, "aten::floor_divide") == 0;
+  if (wk_is_float(dtype)) return wk_dtype_size(dtype) == 2 && (divides || signature->op == &wk_op_mul);
+  return divides && wk_is_integer(dtype) && dtype != WICK_INT64 && number->kind == WK_INT &&
+         (!is_static(b, number) || wk_wrap_to(dtype, number->i) != number->i);
+}
+
+wk_val wk_call_with_wide_number(wk_builder *b, const wk_signature *signature, const wk_val *args, int count) {
+  for (int side = 0; side < 2 && count >= 2; side++) {
+    if (!would_narrow(b, signature, args[side], args[1 - side])) continue;
+    wk_val *in = wk_duplicate(b->job, args, (size_t)count * sizeof(wk_val));
+    in[side] = WK_OP(b, view, in[side], WK_LIST_OF(b, 1));
+    return WK_OP(b, view, wk_call_signature(b, signature, in, count), wk_list(b, NULL, 0));
+  }
+  return NULL;
 }
 
 static wk_val bind_list(wk_builder *b, const wk_param *param, wk_val v) {

@@ -314,6 +314,8 @@ static wk_val lower_complex(wk_builder *b, const wk_signature *signature, const 
 }
 
 wk_val wk_call_signature(wk_builder *b, const wk_signature *signature, const wk_val *args, int count) {
+  wk_val widened = wk_call_with_wide_number(b, signature, args, count);
+  if (widened) return widened;
   const wk_val *in = wk_bind_arguments(b, signature, args, count);
   wk_val lowered = lower_complex(b, signature, in);
   if (lowered) return lowered;

@@ -55,3 +55,6 @@ wk_val wk_result_new(wk_node *node, wk_graph *g, int index, wk_kind kind);
 void wk_settle(wk_graph *g, const wk_scope *scope, wk_val result);
 // Gives every argument the kind that its parameter asks for.
 wk_val *wk_bind_arguments(wk_builder *b, const wk_signature *signature, const wk_val *args, int count);
+// Makes a call on a 0-d tensor and a number as one on a vector, where only that keeps the number's value. NULL
+// for any other call.
+wk_val wk_call_with_wide_number(wk_builder *b, const wk_signature *signature, const wk_val *args, int count);

@@ -54,6 +54,15 @@ def test_rows_longer_than_a_chunk(tmp_path):
     check(model, [(torch.randn(3, 201),)], tmp_path, targets=REFERENCE)
 
 
+def test_a_number_is_not_narrowed_to_the_dtype_of_a_0d_tensor(tmp_path):
+    def model(half, byte):
+        total = half[:3].sum()
+        return total * 1e5, total * 1e4 / 70000, total * 1e4 / half.shape[0], byte / 300, byte * 300
+
+    calls = [(torch.full((70000,), 0.2).half(), torch.tensor(200, dtype=torch.uint8))]
+    check(model, calls, tmp_path, [{0: Dim("n", min=4)}, None], targets=("cpu", "portable"))
+
+
 def test_numbers_promote_as_in_pytorch(tmp_path):
     def model(*tensors):
         results = []
