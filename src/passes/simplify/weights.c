@@ -5,11 +5,15 @@
 
 enum { INPUT, WEIGHT, BIAS, TRANSPOSED = 6, GROUPS = 8 };
 
+// Each fold copies the layer's origins and weight, so an endless chain of them would be quadratic.
+enum { MOST_ORIGINS = 64 };
+
 // The convolution or linear layer that makes `v` for one reader, if its weight and bias are constants.
 static const wk_node *layer_of(wk_val v) {
   const wk_node *layer = v->uses == 1 ? v->producer : NULL;
   if (!layer || (layer->op != &wk_op_convolution && layer->op != &wk_op_linear) || !wk_is_wide_float(v))
     return NULL;
+  if (layer->origin_count > MOST_ORIGINS) return NULL;
   wk_val weight = layer->in[WEIGHT], bias = layer->in[BIAS];
   bool has_plain_bias = wk_is_none(bias) || (bias->constant && bias->type.rank == 1);
   return weight->constant && weight->type.rank >= 2 && wk_numel(NULL, &weight->type) > 0 && has_plain_bias
