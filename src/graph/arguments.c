@@ -1,5 +1,6 @@
 // From the values that a caller gives to the arguments that an operator's schema asks for.
 #include "graph/internal.h"
+#include "ops/all.h"
 
 static bool is_number(wk_val v) { return v->kind == WK_INT || v->kind == WK_FLOAT || v->kind == WK_BOOL; }
 

@@ -167,3 +167,9 @@ def test_an_index_out_of_range_is_named(tmp_path, model):
     source = export(model, (torch.randn(3, 2), torch.tensor([0, 1])), tmp_path / "model.pt2")
     message = refusal("run", source, *save_inputs(tmp_path, (torch.randn(3, 2), torch.tensor([0, 7]))))
     assert re.search(r"index 7 is out of range for .* 3\b", message)
+
+
+def test_index_add_does_not_count_from_the_end(tmp_path):
+    x = torch.randn(3, 2)
+    program = check(lambda x, i: x.index_add(0, i, x[:2]), [(x, torch.tensor([2, 0]))], tmp_path)
+    assert "an index is negative" in refusal("run", program, *save_inputs(tmp_path, (x, torch.tensor([0, -1]))))
