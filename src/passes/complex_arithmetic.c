@@ -97,8 +97,7 @@ static wk_val real_power(wk_builder *b, wk_val z, wk_val exponent) {
 static wk_val square_root(wk_builder *b, const wk_val *in) { return real_power(b, in[0], wk_float(b, 0.5)); }
 
 static wk_val power_of_number(wk_builder *b, const wk_val *in) {
-  double exponent;
-  if (wk_known_number(b->graph, in[1], &exponent) && exponent == 2) return wk_mul(b, in[0], in[0]);
+  if (wk_is_exactly(b, in[1], 2)) return wk_mul(b, in[0], in[0]);
   return real_power(b, in[0], in[1]);
 }
 

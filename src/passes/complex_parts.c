@@ -27,12 +27,6 @@ static wk_val real(wk_builder *b, const wk_val *in) {
 
 static wk_val imaginary(wk_builder *b, const wk_val *in) { return wk_parts_of(b, in[0]).im; }
 
-// Conjugates are never lazy here, and a real number is its own.
-static wk_val unchanged(wk_builder *b, const wk_val *in) {
-  (void)b;
-  return in[0];
-}
-
 static wk_val negated(wk_builder *b, const wk_val *in) { return WK_OP(b, neg, in[0]); }
 
 static wk_val view_as_complex(wk_builder *b, const wk_val *in) {
@@ -46,18 +40,20 @@ static wk_val polar(wk_builder *b, const wk_val *in) {
 
 #define VIEW "(Tensor(a) self) -> Tensor"
 
-const wk_composite wk_complex_composites[] = {{"aten::real", VIEW, real},
-                                              {"aten::imag", VIEW, imaginary},
-                                              {"aten::view_as_complex", VIEW, view_as_complex},
-                                              {"aten::polar", "(Tensor abs, Tensor angle) -> Tensor", polar},
-                                              {"aten::conj", VIEW, unchanged},
-                                              {"aten::_conj", VIEW, unchanged},
-                                              {"aten::conj_physical", "(Tensor self) -> Tensor", unchanged},
-                                              {"aten::_conj_physical", "(Tensor self) -> Tensor", unchanged},
-                                              {"aten::resolve_conj", "(Tensor(a?) self) -> Tensor", unchanged},
-                                              {"aten::resolve_neg", "(Tensor(a?) self) -> Tensor", unchanged},
-                                              {"aten::_neg_view", VIEW, negated},
-                                              {0}};
+const wk_composite wk_complex_composites[] = {
+    {"aten::real", VIEW, real},
+    {"aten::imag", VIEW, imaginary},
+    {"aten::view_as_complex", VIEW, view_as_complex},
+    {"aten::polar", "(Tensor abs, Tensor angle) -> Tensor", polar},
+    // Conjugates are never lazy here, and a real number is its own.
+    {"aten::conj", VIEW, wk_first_argument},
+    {"aten::_conj", VIEW, wk_first_argument},
+    {"aten::conj_physical", "(Tensor self) -> Tensor", wk_first_argument},
+    {"aten::_conj_physical", "(Tensor self) -> Tensor", wk_first_argument},
+    {"aten::resolve_conj", "(Tensor(a?) self) -> Tensor", wk_first_argument},
+    {"aten::resolve_neg", "(Tensor(a?) self) -> Tensor", wk_first_argument},
+    {"aten::_neg_view", VIEW, negated},
+    {0}};
 
 // What stands for argument `i` in the calls on the real and on the imaginary parts.
 static wk_parts argument_parts(wk_builder *b, const wk_node *n, int i) {
@@ -87,7 +83,7 @@ static wk_val move_parts(wk_builder *b, const wk_node *n) {
     re[i] = parts.re;
     im[i] = parts.im;
   }
-  wk_parts moved = {wk_call_op(b, n->op, re, n->in_count), wk_call_op(b, n->op, im, n->in_count)};
+  wk_parts moved = {wk_call_again(b, n, re), wk_call_again(b, n, im)};
   return wk_same_sizes(&moved.re->type, &n->out[0]->type) ? wk_from_parts(b, moved) : WK_KEEP;
 }
 

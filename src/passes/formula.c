@@ -6,6 +6,11 @@ int wk_axis(wk_builder *b, int64_t dim, int rank) {
   return (int)dim;
 }
 
+bool wk_is_last_axis(wk_builder *b, wk_val dim, wk_val of) {
+  if (dim->kind == WK_LIST && dim->count == 1) dim = dim->item[0];
+  return dim->kind == WK_INT && wk_axis(b, dim->i, of->type.rank) == of->type.rank - 1;
+}
+
 wk_dim wk_size(wk_builder *b, wk_val x, int64_t dim) {
   int axis = wk_axis(b, dim, x->type.rank);
   return x->type.rank ? x->type.size[axis] : 1;
@@ -22,6 +27,11 @@ double wk_static_real(wk_builder *b, wk_val v) {
   double number;
   if (!wk_known_number(b->graph, v, &number)) wk_refuse(b, "a numeric argument must be known at compile time");
   return number;
+}
+
+bool wk_is_exactly(const wk_builder *b, wk_val v, double number) {
+  double known;
+  return wk_known_number(b->graph, v, &known) && known == number;
 }
 
 static void require_rank(wk_builder *b, int rank) {
@@ -49,6 +59,10 @@ wk_val wk_to_float(wk_builder *b, wk_val x) {
 
 wk_val wk_to_compute(wk_builder *b, wk_val x) { return wk_cast(b, x, wk_promote(x->type.dtype, WICK_FLOAT32)); }
 
+wk_val wk_widen_half(wk_builder *b, wk_val x) {
+  return x->kind == WK_TENSOR && wk_is_float(x->type.dtype) ? wk_to_compute(b, x) : x;
+}
+
 // A view or expand to `sizes`, unless that gives the sizes that `x` has.
 static wk_val resized(wk_builder *b, const wk_op *op, wk_val x, const wk_dim *sizes, int rank) {
   wk_val result = wk_call_op(b, op, WK_VALUES(b, x, wk_ints(b, sizes, rank)), 2);
@@ -61,6 +75,14 @@ wk_val wk_reshape(wk_builder *b, wk_val x, const wk_dim *sizes, int rank) {
 wk_val wk_expand(wk_builder *b, wk_val x, const wk_dim *sizes, int rank) {
   return resized(b, &wk_op_expand, x, sizes, rank);
 }
+wk_val wk_reshape_as(wk_builder *b, wk_val x, const wk_type *shape) {
+  return wk_reshape(b, x, shape->size, shape->rank);
+}
+
+wk_val wk_expand_as(wk_builder *b, wk_val x, const wk_type *shape) {
+  return wk_expand(b, x, shape->size, shape->rank);
+}
+
 wk_val wk_flatten(wk_builder *b, wk_val x) { return WK_RESHAPE(b, x, wk_numel(b->sym, &x->type)); }
 
 wk_val wk_permute(wk_builder *b, wk_val x, const int64_t *dims) {
@@ -118,3 +140,15 @@ wk_val wk_full(wk_builder *b, const wk_type *type, wk_val scalar) {
 wk_val wk_zeros(wk_builder *b, const wk_type *type) { return wk_full(b, type, wk_int(b, 0)); }
 
 wk_val wk_iota(wk_builder *b, wk_dim count) { return WK_OP(b, arange, 0, count, 1, WICK_INT64); }
+
+wk_val wk_absent_result(wk_builder *b, wick_dtype dtype) { return wk_zeros(b, &(wk_type){dtype, 1, {0}}); }
+
+bool wk_is_among(const wk_op *op, const wk_op *const *ops) {
+  while (*ops && *ops != op) ops++;
+  return *ops != NULL;
+}
+
+wk_val wk_first_argument(wk_builder *b, const wk_val *in) {
+  (void)b;
+  return in[0];
+}

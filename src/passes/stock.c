@@ -79,7 +79,7 @@ static wk_val take_lowest_bit(wk_builder *b, const wk_val *carried, void *user) 
 static wk_val power_in_a_loop(wk_builder *b, const wk_node *n) {
   const wk_type *type = &n->out[0]->type;
   if (type->dtype != WICK_INT64) return WK_KEEP;
-  wk_val base = wk_expand(b, n->in[0], type->size, type->rank);
+  wk_val base = wk_expand_as(b, n->in[0], type);
   wk_val start = WK_LIST_OF(b, wk_full(b, type, wk_int(b, 1)), base, WK_OP(b, abs, n->in[1]));
   wk_val power = wk_while(b, start, has_bits_left, take_lowest_bit, NULL)->item[0];
   wk_val is_fraction = WK_OP(b, logical_and, WK_OP(b, lt, n->in[1], 0), WK_OP(b, ne, WK_OP(b, abs, base), 1));
@@ -94,7 +94,7 @@ static wk_val sum_over_two_dimensions(wk_builder *b, const wk_node *n) {
   if (x->type.dtype == WICK_FLOAT32 || dims->count != 1 || x->type.rank == 0) return WK_KEEP;
   wk_val both = WK_LIST_OF(b, wk_axis(b, wk_static_int(b, dims->item[0]), x->type.rank), x->type.rank);
   wk_val sum = WK_OP(b, sum, wk_unsqueeze(b, x, -1), both, wk_bool(b, false), n->in[3]);
-  return wk_reshape(b, sum, n->out[0]->type.size, n->out[0]->type.rank);
+  return wk_reshape_as(b, sum, &n->out[0]->type);
 }
 
 static const char keep_nans[] = "portable: pool the NaNs too";
@@ -121,7 +121,7 @@ static wk_val as_one_dimension(wk_builder *b, const wk_node *n) {
   wk_val *in = wk_copy_operands(b, n);
   in[0] = wk_flatten(b, in[0]);
   wk_val result = wk_call_again(b, n, in);
-  if (n->out_count == 1) return wk_reshape(b, result, n->out[0]->type.size, n->out[0]->type.rank);
+  if (n->out_count == 1) return wk_reshape_as(b, result, &n->out[0]->type);
   return WK_LIST_OF(b, wk_reshape(b, result->item[0], n->out[0]->type.size, 0),
                     wk_reshape(b, result->item[1], n->out[1]->type.size, 0));
 }

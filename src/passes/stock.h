@@ -7,8 +7,3 @@
 extern const wk_rule wk_stock_dtype_rules[]; // try these first: the others count on operands of one dtype
 extern const wk_rule wk_stock_rules[];
 extern const wk_rule wk_stock_scalar_rules[], wk_stock_grid_rules[];
-
-// The node's own call again, on other operands.
-static inline wk_val wk_call_again(wk_builder *b, const wk_node *n, const wk_val *in) {
-  return wk_call_signature(b, n->signature, in, n->in_count);
-}

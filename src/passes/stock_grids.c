@@ -18,7 +18,7 @@ static wk_val spread(wk_builder *b, const wk_node *n, int operand) {
   int axis = wk_axis(b, has_axis(n) ? n->in[AXIS]->i : -1, type.rank);
   for (int d = 0; d < type.rank; d++)
     if ((d == axis) != has_axis(n)) type.size[d] = 1;
-  return wk_reshape(b, wk_cast(b, n->in[operand], precision_of(n)), type.size, type.rank);
+  return wk_reshape_as(b, wk_cast(b, n->in[operand], precision_of(n)), &type);
 }
 
 static wk_val quantise(wk_builder *b, const wk_node *n) {

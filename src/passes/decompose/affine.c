@@ -36,7 +36,7 @@ static blocking blocking_of(wk_builder *b, wk_val x, wk_val block_size) {
 }
 
 static wk_val to_rows(wk_builder *b, const blocking *k, wk_val x) {
-  x = wk_permute(b, wk_reshape(b, x, k->split.size, k->split.rank), k->order);
+  x = wk_permute(b, wk_reshape_as(b, x, &k->split), k->order);
   return WK_RESHAPE(b, x, wk_numel(b->sym, &k->counts), k->length);
 }
 
@@ -47,7 +47,7 @@ static wk_val from_rows(wk_builder *b, const blocking *k, wk_val rows, const wk_
     sizes[d] = k->split.size[k->order[d]];
     back[k->order[d]] = d;
   }
-  return wk_reshape(b, wk_permute(b, wk_reshape(b, rows, sizes, k->split.rank), back), type->size, type->rank);
+  return wk_reshape_as(b, wk_permute(b, wk_reshape(b, rows, sizes, k->split.rank), back), type);
 }
 
 // `in` is a dtype, then a minimum and a maximum that may be None.
@@ -136,7 +136,7 @@ static wk_val choose(wk_builder *b, const wk_val *in) {
   wk_val results[2];
   for (int i = 0; i < 2; i++) {
     if (!wk_is_none(in[SCALE_DTYPE + i])) dtypes[i] = (wick_dtype)wk_static_int(b, in[SCALE_DTYPE + i]);
-    results[i] = wk_reshape(b, wk_cast(b, grids->item[i], dtypes[i]), shape.size, shape.rank);
+    results[i] = wk_reshape_as(b, wk_cast(b, grids->item[i], dtypes[i]), &shape);
   }
   return wk_list(b, results, 2);
 }

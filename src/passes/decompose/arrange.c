@@ -27,14 +27,6 @@ wk_val *wk_new_values(wk_builder *b, int64_t count) {
   return WK_ARRAY(b->job, wk_val, count);
 }
 
-wk_val wk_reshape_as(wk_builder *b, wk_val x, const wk_type *shape) {
-  return wk_reshape(b, x, shape->size, shape->rank);
-}
-
-wk_val wk_expand_as(wk_builder *b, wk_val x, const wk_type *shape) {
-  return wk_expand(b, x, shape->size, shape->rank);
-}
-
 wk_val wk_with_rank(wk_builder *b, wk_val x, int rank) {
   wk_dim ones[WK_MAX_RANK];
   for (int d = 0; d < WK_MAX_RANK; d++) ones[d] = 1;

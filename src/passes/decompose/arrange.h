@@ -10,8 +10,7 @@ void wk_fail_if_any(wk_builder *b, wk_val faults, const char *message);
 void wk_require_rank(wk_builder *b, wk_val x, int least, int most);
 
 wk_val *wk_new_values(wk_builder *b, int64_t count);
-wk_val wk_reshape_as(wk_builder *b, wk_val x, const wk_type *shape);
-wk_val wk_expand_as(wk_builder *b, wk_val x, const wk_type *shape);
+
 wk_val wk_with_rank(wk_builder *b, wk_val x, int rank); // adds leading ones up to `rank`
 // Replaces `count` dimensions, from `first` on, by the given sizes: WK_REGROUP(b, x, 1, 2, rows * columns)
 wk_val wk_regroup(wk_builder *b, wk_val x, int first, int count, const wk_dim *sizes, int size_count);

@@ -43,7 +43,7 @@ static wk_val repeat_heads(wk_builder *b, wk_val x, wk_dim heads) {
   wk_type wide = copies->type, type = x->type;
   wide.size[wide.rank - 3] = wk_dim_div(b->sym, heads, wk_size(b, x, -3));
   type.size[type.rank - 3] = heads;
-  return wk_reshape(b, wk_expand(b, copies, wide.size, wide.rank), type.size, type.rank);
+  return wk_reshape_as(b, wk_expand(b, copies, wide.size, wide.rank), &type);
 }
 
 static wk_val for_each_query_head(wk_builder *b, const wk_val *in, int which) {
@@ -124,11 +124,10 @@ static void share_batch(wk_builder *b, wk_val *in) {
   wk_dim heads[3];
   for (int i = QUERY; i <= VALUE; i++) {
     wk_type own = in[i]->type;
-    if (own.rank < 2) wk_refuse(b, "an operand has %d dimensions; needs at least 2", own.rank);
+    wk_require_rank(b, in[i], 2, WK_MAX_RANK);
     heads[i] = own.rank > 2 ? own.size[own.rank - 3] : 1;
     for (int d = own.rank > 2 ? own.rank - 3 : 0; d < own.rank; d++) own.size[d] = 1;
-    wick_error why;
-    if (wk_broadcast(b->sym, &batch, &own, &why) != WICK_OK) wk_refuse(b, "the batches differ: %s", why.text);
+    wk_broadcast_shape(b, &batch, &own);
   }
   if (heads[QUERY] == 1) heads[QUERY] = heads[KEY] == 1 ? heads[VALUE] : heads[KEY];
   for (int i = QUERY; i <= VALUE; i++) {
@@ -136,7 +135,7 @@ static void share_batch(wk_builder *b, wk_val *in) {
     if (batch.rank > 2) batch.size[batch.rank - 3] = heads[heads[KEY] == heads[VALUE] ? i : QUERY];
     batch.size[batch.rank - 2] = wk_size(b, in[i], -2);
     batch.size[batch.rank - 1] = wk_size(b, in[i], -1);
-    in[i] = wk_expand(b, in[i], batch.size, batch.rank);
+    in[i] = wk_expand_as(b, in[i], &batch);
   }
 }
 
@@ -191,8 +190,7 @@ static wk_val multi_head_attention(wk_builder *b, const wk_val *in) {
     args[MASK] = WK_OP(b, logical_not, spread_padding_mask(b, in[HIDDEN], in[MASK_TYPE]));
   wk_val y = wk_join_from(b, wk_transpose(b, wk_call_op(b, &wk_op_attention, args, SCALE + 1), 1, 2), 2);
   y = WK_OP(b, linear, y, in[OUT_WEIGHT], in[OUT_BIAS]);
-  if (!wk_static_int(b, in[NEED_WEIGHTS]))
-    return WK_LIST_OF(b, y, wk_zeros(b, &(wk_type){y->type.dtype, 1, {0}}));
+  if (!wk_static_int(b, in[NEED_WEIGHTS])) return WK_LIST_OF(b, y, wk_absent_result(b, y->type.dtype));
   wk_val weights = weights_of(b, args);
   if (wk_static_int(b, in[AVERAGE])) weights = WK_OP(b, mean, weights, WK_LIST_OF(b, 1));
   return WK_LIST_OF(b, y, wk_cast(b, weights, y->type.dtype));

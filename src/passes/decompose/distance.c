@@ -12,7 +12,7 @@ static wk_val pairwise_distance(wk_builder *b, const wk_val *in) {
 
 // `x`, broadcast to `shape`, over its length or `eps`, whichever is greater.
 static wk_val direction(wk_builder *b, wk_val x, const wk_type *shape, wk_val dims, wk_val eps) {
-  x = wk_expand(b, wk_to_compute(b, wk_cast(b, x, shape->dtype)), shape->size, shape->rank);
+  x = wk_expand_as(b, wk_to_compute(b, wk_cast(b, x, shape->dtype)), shape);
   return wk_div(b, x, WK_OP(b, clamp, WK_OP(b, sqrt, WK_OP(b, sum, wk_mul(b, x, x), dims, true)), eps));
 }
 

@@ -42,7 +42,7 @@ static wk_val round_dynamically(wk_builder *b, const wk_node *n) {
   if (!symmetric) steps = wk_add(b, steps, g.zero_point);
   steps = WK_OP(b, clamp, steps, range.min, range.max);
   if (!symmetric) steps = wk_sub(b, steps, g.zero_point);
-  return wk_reshape(b, wk_mul(b, steps, g.scale), x->type.size, x->type.rank);
+  return wk_reshape_as(b, wk_mul(b, steps, g.scale), &x->type);
 }
 
 const wk_rule wk_dynamic_grid_decompositions[] = {

@@ -101,7 +101,7 @@ static wk_val as_matrices(wk_builder *b, const operand *o, const labels *batch, 
   if (type.rank + 2 > WK_MAX_RANK) type = (wk_type){type.dtype, 1, {wk_numel(b->sym, &type)}};
   type.size[type.rank++] = wk_numel(b->sym, &row_sizes);
   type.size[type.rank++] = wk_numel(b->sym, &column_sizes);
-  return wk_reshape(b, arranged(b, o, &order), type.size, type.rank);
+  return wk_reshape_as(b, arranged(b, o, &order), &type);
 }
 
 // `c` holds the operands that remain after these two.
@@ -123,7 +123,7 @@ static operand contract_pair(wk_builder *b, const contraction *c, operand x, ope
   labels from_x = joined(b, batch, &rows), all = joined(b, from_x, &columns);
   wk_type type = sizes_of(&x, &from_x), rest = sizes_of(&y, &columns);
   for (int d = 0; d < rest.rank; d++) type.size[type.rank++] = rest.size[d];
-  return (operand){wk_reshape(b, product, type.size, type.rank), all};
+  return (operand){wk_reshape_as(b, product, &type), all};
 }
 
 static operand take_operand(wk_builder *b, contraction *c, int64_t index) {

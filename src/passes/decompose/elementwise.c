@@ -15,11 +15,6 @@ static wk_val floor_divide(wk_builder *b, const wk_val *in) {
   return WK_OP(b, div_mode, in[0], in[1], "floor");
 }
 
-static wk_val positive(wk_builder *b, const wk_val *in) {
-  (void)b;
-  return in[0];
-}
-
 static wk_val div_mode(wk_builder *b, const wk_val *in) {
   return wk_is_none(in[2]) ? wk_div(b, in[0], in[1]) : WK_OP(b, div_mode, in[0], in[1], in[2]);
 }
@@ -133,8 +128,7 @@ static wk_val lerp(wk_builder *b, const wk_val *in) {
 }
 
 static wk_val scaled(wk_builder *b, wk_val x, wk_val factor) {
-  double known;
-  if (wk_known_number(b->graph, factor, &known) && known == 1) return x;
+  if (wk_is_exactly(b, factor, 1)) return x;
   return wk_mul(b, x, wk_tensor_of(b, factor, x->type.dtype));
 }
 static wk_val addcmul(wk_builder *b, const wk_val *in) {
@@ -188,7 +182,7 @@ const wk_composite wk_elementwise_composites[] = {
     WK_ROW("clamp_min", "Tensor self, Scalar min", clamp_min),
     WK_ROW("clamp_max", "Tensor self, Scalar max", clamp_max),
     WK_ROW("floor_divide", WK_SELF_OTHER, floor_divide),
-    WK_ROW("positive", "Tensor(a) self", positive),
+    WK_ROW("positive", "Tensor(a) self", wk_first_argument),
     WK_ROW("div.Tensor_mode", WK_SELF_OTHER ", *, str? rounding_mode", div_mode),
     WK_ROW("where.Scalar", "Tensor condition, Scalar self, Scalar other", where_numbers),
     WK_ROW("float_power.Tensor_Tensor", "Tensor self, Tensor exponent", float_power),
@@ -240,8 +234,8 @@ static wk_val copysign_by_division(wk_builder *b, const wk_node *n) {
 // large * sqrt(1 + (small / large)^2), which does not overflow on the way.
 static wk_val hypot_by_ratio(wk_builder *b, const wk_node *n) {
   wick_dtype dtype = n->out[0]->type.dtype;
-  wk_val x = WK_OP(b, abs, wk_widen(b, wk_cast(b, n->in[0], dtype)));
-  wk_val y = WK_OP(b, abs, wk_widen(b, wk_cast(b, n->in[1], dtype)));
+  wk_val x = WK_OP(b, abs, wk_widen_half(b, wk_cast(b, n->in[0], dtype)));
+  wk_val y = WK_OP(b, abs, wk_widen_half(b, wk_cast(b, n->in[1], dtype)));
   wk_val large = WK_OP(b, maximum, x, y);
   wk_val ratio = wk_where(b, WK_OP(b, eq, x, y), 1.0, wk_div(b, WK_OP(b, minimum, x, y), large));
   wk_val length = wk_mul(b, large, WK_OP(b, sqrt, wk_add(b, wk_mul(b, ratio, ratio), 1.0)));

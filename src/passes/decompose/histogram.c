@@ -86,7 +86,7 @@ static wk_val histogram_of(wk_builder *b, wk_val points, const wk_val *in) {
     inside = WK_OP(b, logical_and, inside, is_within(b, column, range));
   }
   wk_val weights = wk_is_none(in[WEIGHT]) ? wk_cast(b, inside, grid.dtype) : wk_flatten(b, in[WEIGHT]);
-  results[0] = wk_reshape(b, tally(b, cell, inside, weights, wk_numel(b->sym, &grid)), grid.size, grid.rank);
+  results[0] = wk_reshape_as(b, tally(b, cell, inside, weights, wk_numel(b->sym, &grid)), &grid);
   if (wk_static_int(b, in[DENSITY])) results[0] = as_density(b, results[0], edges);
   return wk_list(b, results, 1 + grid.rank);
 }

@@ -49,8 +49,7 @@ const wk_rule wk_index_decompositions[] = {{"index_copy -> index_put", &wk_op_in
 // Unlike index_put, it does not count from the end: a -1 that stands for padding must not reach the last slice.
 static wk_val index_add(wk_builder *b, const wk_val *in) {
   wk_fail_if_any(b, WK_OP(b, lt, in[2], 0), "index_add: an index is negative");
-  double alpha;
-  bool scales = !wk_known_number(b->graph, in[4], &alpha) || alpha != 1;
+  bool scales = !wk_is_exactly(b, in[4], 1);
   return put_slices(b, in, scales ? wk_mul(b, in[3], wk_scalar_like(b, in[0], in[4])) : in[3], true);
 }
 

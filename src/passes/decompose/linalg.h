@@ -19,9 +19,3 @@ static inline wk_val wk_times(wk_builder *b, wk_val x, wk_val y) { return WK_ATE
 static inline wk_dim wk_shorter_side(wk_builder *b, wk_val x) {
   return wk_dim_min(b->sym, wk_size(b, x, -2), wk_size(b, x, -1));
 }
-
-// The ends of schemas, by the number of results.
-#define WK_GIVES_ONE ") -> Tensor"
-#define WK_GIVES_TWO ") -> (Tensor, Tensor)"
-#define WK_GIVES_THREE ") -> (Tensor, Tensor, Tensor)"
-#define WK_GIVES_FOUR ") -> (Tensor, Tensor, Tensor, Tensor)"

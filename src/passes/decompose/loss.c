@@ -38,7 +38,7 @@ static wk_val soft_margin(wk_builder *b, const wk_val *in) {
 
 // PyTorch keeps each logarithm above -100, so that a sure mistake costs a finite amount.
 static wk_val binary_cross_entropy(wk_builder *b, const wk_val *in) {
-  wk_val x = in[0], target = wk_reshape(b, in[1], x->type.size, x->type.rank);
+  wk_val x = in[0], target = wk_reshape_as(b, in[1], &x->type);
   wk_val log_yes = wk_at_least(b, WK_OP(b, log, x), -100),
          log_no = wk_at_least(b, WK_OP(b, log1p, WK_OP(b, neg, x)), -100);
   wk_val losses = wk_sub(b, wk_mul(b, wk_sub(b, target, 1.0), log_no), wk_mul(b, target, log_yes));
@@ -110,8 +110,7 @@ static int class_axis(wk_val x) { return x->type.rank > 1; }
 static wk_val at_class(wk_builder *b, wk_val x, wk_val target) {
   wk_type index = x->type;
   index.size[class_axis(x)] = 1;
-  wk_val picked =
-      WK_OP(b, gather, x, class_axis(x), wk_reshape(b, wk_cast(b, target, WICK_INT64), index.size, index.rank));
+  wk_val picked = WK_OP(b, gather, x, class_axis(x), wk_reshape_as(b, wk_cast(b, target, WICK_INT64), &index));
   return wk_squeeze(b, picked, class_axis(x));
 }
 
@@ -123,7 +122,7 @@ static wk_val class_weighted(wk_builder *b, wk_val x, wk_val weight) {
 // The loss from log-probabilities, and the total weight of the samples that count.
 static wk_val labelled_loss(wk_builder *b, wk_val logs, const wk_val *in, double smoothing) {
   wick_dtype dtype = logs->type.dtype;
-  wk_val x = class_weighted(b, wk_widen(b, logs), in[WEIGHT]), label = wk_cast(b, in[TARGET], WICK_INT64);
+  wk_val x = class_weighted(b, wk_widen_half(b, logs), in[WEIGHT]), label = wk_cast(b, in[TARGET], WICK_INT64);
   if (x->type.rank == 1) label = wk_reshape(b, label, NULL, 0);
   wk_val counts = WK_OP(b, ne, label, in[IGNORE_INDEX]), target = wk_where(b, counts, label, 0),
          gain = at_class(b, x, target);
@@ -164,7 +163,7 @@ static wk_val as_rows(wk_builder *b, wk_val x) {
 }
 
 static wk_val multi_margin(wk_builder *b, const wk_val *in) {
-  wk_val x = as_rows(b, wk_widen(b, in[SELF])), target = wk_flatten(b, in[TARGET]), margin = in[3],
+  wk_val x = as_rows(b, wk_widen_half(b, in[SELF])), target = wk_flatten(b, in[TARGET]), margin = in[3],
          weight = in[4];
   wk_val excess = hinge(b, wk_add(b, wk_sub(b, margin, wk_unsqueeze(b, at_class(b, x, target), 1)), x));
   if (wk_static_real(b, in[2]) == 2) excess = squared(b, excess);
@@ -178,7 +177,7 @@ static wk_val multi_margin(wk_builder *b, const wk_val *in) {
 // A row of `target` lists classes up to its first negative entry. Also gives which classes are listed.
 static wk_val multilabel_margin_and_mask(wk_builder *b, const wk_val *in) {
   const wk_type *type = &in[SELF]->type;
-  wk_val x = as_rows(b, wk_widen(b, in[SELF])), target = as_rows(b, in[TARGET]);
+  wk_val x = as_rows(b, wk_widen_half(b, in[SELF])), target = as_rows(b, in[TARGET]);
   wk_val listed = WK_OP(b, eq, WK_OP(b, cumsum, WK_OP(b, lt, target, 0), 1), 0),
          classes = wk_where(b, listed, target, 0);
   wk_val is_target = WK_OP(
@@ -190,9 +189,8 @@ static wk_val multilabel_margin_and_mask(wk_builder *b, const wk_val *in) {
   wk_val losses =
       wk_div(b, wk_sum(b, wk_where(b, competes, excess, 0.0), WK_LIST_OF(b, 1, 2), false), x->type.size[1]);
   if (type->rank < 2) losses = wk_squeeze(b, losses, 0);
-  return WK_LIST_OF(
-      b, wk_cast(b, reduced(b, losses, in[2]), type->dtype),
-      wk_reshape(b, wk_cast(b, is_target, type->dtype), in[TARGET]->type.size, in[TARGET]->type.rank));
+  return WK_LIST_OF(b, wk_cast(b, reduced(b, losses, in[2]), type->dtype),
+                    wk_reshape_as(b, wk_cast(b, is_target, type->dtype), &in[TARGET]->type));
 }
 static wk_val multilabel_margin(wk_builder *b, const wk_val *in) {
   return multilabel_margin_and_mask(b, in)->item[0];

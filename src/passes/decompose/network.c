@@ -28,10 +28,6 @@ wk_val wk_join_from(wk_builder *b, wk_val x, int first) {
   return wk_reshape(b, x, type.size, first + 1);
 }
 
-wk_val wk_widen_half(wk_builder *b, wk_val x) {
-  return x->kind == WK_TENSOR && wk_is_float(x->type.dtype) ? wk_to_compute(b, x) : x;
-}
-
 wk_val wk_as_type_of(wk_builder *b, wk_val x, wk_val wanted) {
-  return wk_cast(b, wk_reshape(b, x, wanted->type.size, wanted->type.rank), wanted->type.dtype);
+  return wk_cast(b, wk_reshape_as(b, x, &wanted->type), wanted->type.dtype);
 }

@@ -14,7 +14,6 @@ wk_val wk_with_batch(wk_builder *b, wk_val x, int spatial);
 wk_val wk_batched_like(wk_builder *b, wk_val result, wk_val x);
 // `x` with the dimensions from `first` on joined into one.
 wk_val wk_join_from(wk_builder *b, wk_val x, int first);
-// Half floats as float32, and anything else, None included, as it is.
-wk_val wk_widen_half(wk_builder *b, wk_val x);
+
 // `x` with the sizes and dtype of `wanted`.
 wk_val wk_as_type_of(wk_builder *b, wk_val x, wk_val wanted);

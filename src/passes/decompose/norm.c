@@ -73,7 +73,7 @@ static wk_val batch_norm_results(wk_builder *b, const wk_val *in) {
   wk_val x = in[INPUT], mean = in[RUNNING_MEAN], variance = in[RUNNING_VAR];
   if (!wk_static_int(b, in[TRAINING])) {
     if (wk_is_none(mean) || wk_is_none(variance)) wk_refuse(b, "inference needs the running mean and variance");
-    wk_val nothing = wk_zeros(b, &(wk_type){x->type.dtype, 1, {0}});
+    wk_val nothing = wk_absent_result(b, x->type.dtype);
     return WK_LIST_OF(b, WK_OP(b, batch_norm, x, in[WEIGHT], in[BIAS], mean, variance, in[EPS]), nothing,
                       nothing, mean, variance);
   }
@@ -105,8 +105,7 @@ static wk_val with_training(wk_builder *b, const wk_val *in, bool training) {
 static wk_val no_training(wk_builder *b, const wk_val *in) { return with_training(b, in, false); }
 
 static wk_val with_reserve(wk_builder *b, wk_val three) {
-  return WK_LIST_OF(b, three->item[0], three->item[1], three->item[2],
-                    wk_zeros(b, &(wk_type){WICK_UINT8, 1, {0}}));
+  return WK_LIST_OF(b, three->item[0], three->item[1], three->item[2], wk_absent_result(b, WICK_UINT8));
 }
 static wk_val no_update(wk_builder *b, const wk_val *in) {
   return with_reserve(b, with_training(b, in, false));
@@ -153,30 +152,28 @@ static wk_val weight_norm(wk_builder *b, const wk_val *in) { return weight_norm_
 #define RATES "float momentum, float eps"
 #define TRAINED RUNNING "bool training, " RATES
 #define TRAILING "(Tensor input, SymInt[] normalized_shape, Tensor? weight=None, "
-#define THREE ") -> (Tensor, Tensor, Tensor)"
-#define FOUR ") -> (Tensor, Tensor, Tensor, Tensor)"
 
 const wk_composite wk_norm_composites[] = {
     {"aten::layer_norm", TRAILING "Tensor? bias=None, float eps=1e-05, bool cudnn_enable=True) -> Tensor",
      layer_norm},
-    {"aten::native_layer_norm", TRAILING "Tensor? bias, float eps" THREE, native_layer_norm},
+    {"aten::native_layer_norm", TRAILING "Tensor? bias, float eps" WK_GIVES_THREE, native_layer_norm},
     {"aten::rms_norm", TRAILING "float? eps=None) -> Tensor", rms_norm},
     {"aten::_fused_rms_norm", TRAILING "float? eps) -> (Tensor, Tensor)", fused_rms_norm},
     {"aten::group_norm",
      "(Tensor input, int num_groups, Tensor? weight=None, Tensor? bias=None, float eps=1e-05, "
      "bool cudnn_enabled=True) -> Tensor",
      group_norm},
-    {"aten::native_group_norm", AFFINE "SymInt N, SymInt C, SymInt HxW, int group, float eps" THREE,
+    {"aten::native_group_norm", AFFINE "SymInt N, SymInt C, SymInt HxW, int group, float eps" WK_GIVES_THREE,
      native_group_norm},
     {"aten::batch_norm", TRAINED ", bool cudnn_enabled) -> Tensor", batch_norm},
-    {"aten::native_batch_norm", TRAINED THREE, native_batch_norm},
-    {"aten::_native_batch_norm_legit", TRAINED THREE, native_batch_norm},
+    {"aten::native_batch_norm", TRAINED WK_GIVES_THREE, native_batch_norm},
+    {"aten::_native_batch_norm_legit", TRAINED WK_GIVES_THREE, native_batch_norm},
     {"aten::_native_batch_norm_legit_functional", TRAINED ") -> (Tensor, Tensor, Tensor, Tensor, Tensor)",
      batch_norm_results},
-    {"aten::_native_batch_norm_legit_no_training", RUNNING RATES THREE, no_training},
-    {"aten::_native_batch_norm_legit.no_stats", AFFINE "bool training, " RATES THREE, no_stats},
-    {"aten::_batch_norm_no_update", RUNNING RATES FOUR, no_update},
-    {"aten::_batch_norm_with_update", RUNNING RATES FOUR, with_update},
+    {"aten::_native_batch_norm_legit_no_training", RUNNING RATES WK_GIVES_THREE, no_training},
+    {"aten::_native_batch_norm_legit.no_stats", AFFINE "bool training, " RATES WK_GIVES_THREE, no_stats},
+    {"aten::_batch_norm_no_update", RUNNING RATES WK_GIVES_FOUR, no_update},
+    {"aten::_batch_norm_with_update", RUNNING RATES WK_GIVES_FOUR, with_update},
     {"aten::instance_norm", RUNNING "bool use_input_stats, " RATES ", bool cudnn_enabled) -> Tensor",
      instance_norm},
     {"aten::norm_except_dim", "(Tensor v, int pow=2, int dim=0) -> Tensor", norm_except_dim},

@@ -27,8 +27,6 @@ wk_val wk_tensor_of(wk_builder *b, wk_val v, wick_dtype dtype) {
 
 wk_val wk_sizes_of(wk_builder *b, wk_val x) { return wk_ints(b, x->type.size, x->type.rank); }
 
-wk_val wk_widen(wk_builder *b, wk_val x) { return wk_is_float(x->type.dtype) ? wk_to_compute(b, x) : x; }
-
 wk_val wk_sum(wk_builder *b, wk_val x, wk_val dims, bool keepdim) { return WK_OP(b, sum, x, dims, keepdim); }
 
 wk_val wk_sum_along(wk_builder *b, wk_val x, int64_t dim) { return wk_sum(b, x, WK_LIST_OF(b, dim), false); }

@@ -45,8 +45,7 @@ static inline wick_dtype wk_dtype_or(wk_val dtype, wick_dtype otherwise) {
 // A number, or a tensor, as a tensor of `dtype`.
 wk_val wk_tensor_of(wk_builder *b, wk_val v, wick_dtype dtype);
 wk_val wk_sizes_of(wk_builder *b, wk_val x); // as a list
-// Widens 16-bit floats to float32, and leaves the rest.
-wk_val wk_widen(wk_builder *b, wk_val x);
+
 // `dims` is a list, or None for every dimension.
 wk_val wk_sum(wk_builder *b, wk_val x, wk_val dims, bool keepdim);
 wk_val wk_sum_along(wk_builder *b, wk_val x, int64_t dim);

@@ -36,7 +36,7 @@ static wk_val pick(wk_builder *b, const sorted_rows *rows, wk_val position) {
   for (int i = 0; i < 2; i++) {
     picked[i] = position->kind == WK_TENSOR ? WK_OP(b, gather, picked[i], -1, position)
                                             : WK_OP(b, select, picked[i], -1, position);
-    picked[i] = wk_reshape(b, picked[i], rows->reduced.size, rows->reduced.rank);
+    picked[i] = wk_reshape_as(b, picked[i], &rows->reduced);
   }
   return wk_list(b, picked, 2);
 }
@@ -161,23 +161,21 @@ enum { WANTS_INVERSE = 1, WANTS_COUNTS, ALONG };
 // Over the whole tensor, a result that was not asked for is empty. Along a dimension all are given.
 static wk_val unique(wk_builder *b, const wk_val *in) {
   bool sorts = *(const bool *)b->detail;
-  wk_val x = in[0], nothing = wk_zeros(b, &(wk_type){WICK_INT64, 1, {0}});
+  wk_val x = in[0], nothing = wk_absent_result(b, WICK_INT64);
   if (!wk_is_none(in[ALONG]) && x->type.rank > 0)
     return runs_along(b, x, wk_axis(b, wk_static_int(b, in[ALONG]), x->type.rank), sorts);
   const wk_val *runs = runs_along(b, wk_flatten(b, x), 0, sorts)->item;
-  return WK_LIST_OF(
-      b, runs[0],
-      wk_static_int(b, in[WANTS_INVERSE]) ? wk_reshape(b, runs[1], x->type.size, x->type.rank) : nothing,
-      wk_static_int(b, in[WANTS_COUNTS]) ? runs[2] : nothing);
+  return WK_LIST_OF(b, runs[0],
+                    wk_static_int(b, in[WANTS_INVERSE]) ? wk_reshape_as(b, runs[1], &x->type) : nothing,
+                    wk_static_int(b, in[WANTS_COUNTS]) ? runs[2] : nothing);
 }
 
 static wk_val unique_without_counts(wk_builder *b, const wk_val *in) {
   return wk_list(b, unique(b, in)->item, 2);
 }
 
-#define PAIR ") -> (Tensor, Tensor)"
 #define SORT "Tensor self, int dim=-1, bool descending=False, bool? stable=False"
-#define MEDIAN "(Tensor self, int dim, bool keepdim=False" PAIR
+#define MEDIAN "(Tensor self, int dim, bool keepdim=False" WK_GIVES_TWO
 #define QUANTILE(q) "Tensor self, " q " q, int? dim=None, bool keepdim=False, *, str interpolation='linear'"
 #define SEARCH                                                                                               \
   "Tensor sorted_sequence, Tensor self, *, bool out_int32=False, bool right=False, str? side=None, Tensor? " \
@@ -185,19 +183,18 @@ static wk_val unique_without_counts(wk_builder *b, const wk_val *in) {
 #define IS_IN ", *, bool assume_unique=False, bool invert=False"
 #define UNIQUE \
   "(Tensor self, bool return_inverse=False, bool return_counts=False, int? dim=None, bool sorted=True"
-#define TRIPLE ") -> (Tensor, Tensor, Tensor)"
 
 const wk_composite wk_order_composites[] = {
-    {"aten::sort", "(" SORT PAIR, sort},
+    {"aten::sort", "(" SORT WK_GIVES_TWO, sort},
     WK_ROW("argsort", SORT, argsort),
     WK_ROW("argsort.stable", SORT, argsort),
     WK_ROW("msort", WK_SELF, msort),
-    {"aten::kthvalue", "(Tensor self, SymInt k, int dim=-1, bool keepdim=False" PAIR, kthvalue},
+    {"aten::kthvalue", "(Tensor self, SymInt k, int dim=-1, bool keepdim=False" WK_GIVES_TWO, kthvalue},
     WK_ROW("median", WK_SELF, median, &spreads_nan),
     WK_ROW("nanmedian", WK_SELF, median, &skips_nan),
     {"aten::median.dim", MEDIAN, median_along, &spreads_nan},
     {"aten::nanmedian.dim", MEDIAN, median_along, &skips_nan},
-    {"aten::mode", "(Tensor self, int dim=-1, bool keepdim=False" PAIR, mode},
+    {"aten::mode", "(Tensor self, int dim=-1, bool keepdim=False" WK_GIVES_TWO, mode},
     WK_ROW("quantile", QUANTILE("Tensor"), quantile, &spreads_nan),
     WK_ROW("quantile.scalar", QUANTILE("float"), quantile, &spreads_nan),
     WK_ROW("nanquantile", QUANTILE("Tensor"), quantile, &skips_nan),
@@ -207,9 +204,9 @@ const wk_composite wk_order_composites[] = {
     WK_ROW("isin.Tensor_Tensor", "Tensor elements, Tensor test_elements" IS_IN, is_in),
     WK_ROW("isin.Tensor_Scalar", "Tensor elements, Tensor test_element" IS_IN, is_in),
     WK_ROW("isin.Scalar_Tensor", "Tensor element, Tensor test_elements" IS_IN, is_in),
-    {"aten::_unique", UNIQUE PAIR, unique_without_counts, &(const bool){true}},
-    {"aten::_unique2", UNIQUE TRIPLE, unique, &(const bool){true}},
-    {"aten::unique_dim", UNIQUE TRIPLE, unique, &(const bool){true}},
-    {"aten::unique_consecutive", UNIQUE TRIPLE, unique, &(const bool){false}},
-    {"aten::unique_dim_consecutive", UNIQUE TRIPLE, unique, &(const bool){false}},
+    {"aten::_unique", UNIQUE WK_GIVES_TWO, unique_without_counts, &(const bool){true}},
+    {"aten::_unique2", UNIQUE WK_GIVES_THREE, unique, &(const bool){true}},
+    {"aten::unique_dim", UNIQUE WK_GIVES_THREE, unique, &(const bool){true}},
+    {"aten::unique_consecutive", UNIQUE WK_GIVES_THREE, unique, &(const bool){false}},
+    {"aten::unique_dim_consecutive", UNIQUE WK_GIVES_THREE, unique, &(const bool){false}},
     {0}};

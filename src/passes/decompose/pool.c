@@ -87,7 +87,7 @@ static wk_val fractional_max_pool(wk_builder *b, const wk_val *in) {
     wk_val starts = fractional_starts(b, wk_slice(b, samples, 2, which, which + 1),
                                       wk_dim_sub(b->sym, type.size[2 + axis], 1), sizes->item[axis]->i);
     type.size[2 + axis] = line.size[2 + axis] = sizes->item[axis]->i;
-    starts = wk_expand(b, wk_reshape(b, starts, line.size, line.rank), type.size, type.rank);
+    starts = wk_expand_as(b, wk_reshape(b, starts, line.size, line.rank), &type);
     values = WK_OP(b, gather, values, 2 + axis, starts);
     indices = WK_OP(b, gather, indices, 2 + axis, starts);
   }
@@ -101,7 +101,7 @@ static wk_val max_unpool(wk_builder *b, const wk_val *in) {
   for (int axis = 0; axis < spatial; axis++) type.size[2 + axis] = sizes->item[axis]->i;
   wk_val y = WK_OP(b, scatter, wk_join_from(b, wk_zeros(b, &type), 2), 2,
                    wk_join_from(b, wk_with_batch(b, in[1], spatial), 2), wk_join_from(b, x, 2));
-  return wk_batched_like(b, wk_reshape(b, y, type.size, type.rank), in[SELF]);
+  return wk_batched_like(b, wk_reshape_as(b, y, &type), in[SELF]);
 }
 
 #define WINDOW(n) "(Tensor self, int[" #n "] kernel_size, int[" #n "] stride=[], int[" #n "] padding=0, "
@@ -185,7 +185,7 @@ static wk_val as_planes(wk_builder *b, const wk_node *n) {
 static wk_val adaptive_as_tiles(wk_builder *b, const wk_node *n) {
   wk_val x = n->in[SELF];
   wk_type plane = {WICK_INT64, x->type.rank, {1, 1, x->type.size[2], x->type.size[3], x->type.size[4]}};
-  wk_val origins = wk_reshape(b, wk_iota(b, wk_numel(b->sym, &plane)), plane.size, plane.rank);
+  wk_val origins = wk_reshape_as(b, wk_iota(b, wk_numel(b->sym, &plane)), &plane);
   wk_dim kernel[3];
   for (int d = 2; d < plane.rank; d++) {
     wk_dim from = plane.size[d], to = n->out[0]->type.size[d];

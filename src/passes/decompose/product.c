@@ -54,13 +54,8 @@ static wk_val linear(wk_builder *b, const wk_val *in) {
   return wk_is_none(bias) ? y : wk_add(b, y, bias);
 }
 
-static bool equals(wk_builder *b, wk_val scalar, double wanted) {
-  double number;
-  return wk_known_number(b->graph, scalar, &number) && number == wanted;
-}
-
 static wk_val scaled(wk_builder *b, wk_val x, wk_val factor) {
-  if (equals(b, factor, 1)) return x;
+  if (wk_is_exactly(b, factor, 1)) return x;
   bool truncates = wk_dtype_category(x->type.dtype) < wk_dtype_category(WICK_FLOAT32);
   return wk_mul(b, x, truncates ? WK_OP(b, scalar_tensor, factor, x->type.dtype) : factor);
 }
@@ -71,15 +66,15 @@ static wk_val added_to_self(wk_builder *b, const wk_val *in, wk_val term) {
   wick_dtype dtype = wk_promote(in[SELF]->type.dtype, in[FIRST]->type.dtype);
   dtype = wk_promote(dtype, in[SECOND]->type.dtype);
   term = scaled(b, term, in[ALPHA]);
-  if (!equals(b, in[BETA], 0))
+  if (!wk_is_exactly(b, in[BETA], 0))
     term = wk_add(b, term, scaled(b, wk_cast(b, in[SELF], term->type.dtype), in[BETA]));
   return wk_cast(b, term, dtype);
 }
 
 // Half floats are rounded only after the sum.
 static wk_val add_product(wk_builder *b, const wk_val *in) {
-  if (is_weight(in[SECOND]) && is_bias_for(in[SELF], in[SECOND]->type.size[1]) && equals(b, in[BETA], 1) &&
-      equals(b, in[ALPHA], 1))
+  if (is_weight(in[SECOND]) && is_bias_for(in[SELF], in[SECOND]->type.size[1]) &&
+      wk_is_exactly(b, in[BETA], 1) && wk_is_exactly(b, in[ALPHA], 1))
     return WK_ATEN(b, "linear", in[FIRST], wk_transpose(b, in[SECOND], 0, 1), in[SELF]);
   return added_to_self(b, in, product(b, wk_widen_half(b, in[FIRST]), wk_widen_half(b, in[SECOND])));
 }
@@ -242,7 +237,7 @@ static wk_val as_stack(wk_builder *b, wk_val x, wk_type batch) {
   wk_dim rows = wk_size(b, x, -2), columns = wk_size(b, x, -1);
   batch.size[batch.rank - 2] = rows;
   batch.size[batch.rank - 1] = columns;
-  return WK_RESHAPE(b, wk_expand(b, x, batch.size, batch.rank), leading_count(b, batch, 2), rows, columns);
+  return WK_RESHAPE(b, wk_expand_as(b, x, &batch), leading_count(b, batch, 2), rows, columns);
 }
 
 static wk_val matmul_as_bmm(wk_builder *b, const wk_node *n) {

@@ -3,24 +3,17 @@
 #include "ops/quantise.h"
 #include "ops/quantised_layers.h"
 #include "passes/decompose/grids.h"
+#include "passes/decompose/numeric.h"
 
 enum { INPUT, SCALE, ZERO_POINT, MIN, MAX, DTYPE, OUT_DTYPE };
-
-static wick_dtype float_dtype(wk_builder *b, wk_val dtype, wick_dtype otherwise) {
-  return wk_is_none(dtype) ? otherwise : (wick_dtype)wk_static_int(b, dtype);
-}
-
-static wk_val as_tensor(wk_builder *b, wk_val v, wick_dtype dtype) {
-  return v->kind == WK_TENSOR ? wk_cast(b, v, dtype) : WK_OP(b, scalar_tensor, v, dtype);
-}
 
 // `*scale` and `*zero_point` become literals if both are known, and otherwise tensors.
 static bool settle_grid(wk_builder *b, wk_val *scale, wk_val *zero_point) {
   double s, z;
   bool is_known = wk_known_number(b->graph, *scale, &s) && wk_known_number(b->graph, *zero_point, &z) &&
                   z >= INT32_MIN && z <= INT32_MAX;
-  *scale = is_known ? wk_float(b, s) : as_tensor(b, *scale, WICK_FLOAT64);
-  *zero_point = is_known ? wk_int(b, (int64_t)z) : as_tensor(b, *zero_point, WICK_INT64);
+  *scale = is_known ? wk_float(b, s) : wk_tensor_of(b, *scale, WICK_FLOAT64);
+  *zero_point = is_known ? wk_int(b, (int64_t)z) : wk_tensor_of(b, *zero_point, WICK_INT64);
   return is_known;
 }
 
@@ -40,14 +33,14 @@ static wk_val quantise(wk_builder *b, const wk_val *in) {
 
 static wk_val dequantise(wk_builder *b, const wk_val *in) {
   wk_val x = in[INPUT], scale = in[SCALE], zero_point = in[ZERO_POINT];
-  wick_dtype dtype = float_dtype(b, in[OUT_DTYPE], WICK_FLOAT32);
+  wick_dtype dtype = wk_dtype_or(in[OUT_DTYPE], WICK_FLOAT32);
   const wk_op *op = &wk_op_dequantise;
   // A wide constant is a bias, which belongs in float. Only the other kernel folds.
   bool is_bias = x->constant && wk_dtype_size(x->type.dtype) > 1;
   if (!settle_grid(b, &scale, &zero_point) || is_bias || dtype == WICK_FLOAT64) {
     op = &wk_op_dequantise_by_tensors;
-    scale = as_tensor(b, scale, WICK_FLOAT64);
-    zero_point = as_tensor(b, zero_point, WICK_INT64);
+    scale = wk_tensor_of(b, scale, WICK_FLOAT64);
+    zero_point = wk_tensor_of(b, zero_point, WICK_INT64);
   }
   wk_val wide = dtype == WICK_FLOAT64 ? in[OUT_DTYPE] : wk_none(b);
   return wk_cast(
@@ -99,7 +92,7 @@ static wk_val dequantise_groups(wk_builder *b, const wk_val *in) {
   enum { GROUP = DTYPE + 1, GROUPS_DTYPE };
   wk_stored_weight stored = {in[INPUT],  in[SCALE], in[ZERO_POINT], 0, group_size(b, in[INPUT], in[GROUP]),
                              in[MIN]->i, in[MAX]->i};
-  return real_matrix(b, &stored, float_dtype(b, in[GROUPS_DTYPE], WICK_FLOAT32));
+  return real_matrix(b, &stored, wk_dtype_or(in[GROUPS_DTYPE], WICK_FLOAT32));
 }
 
 // ---- Layers ----

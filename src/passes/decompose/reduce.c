@@ -50,7 +50,7 @@ static wk_val logsumexp(wk_builder *b, const wk_val *in) {
   wk_val peak = WK_OP(b, amax, x, dims, wk_bool(b, true));
   peak = wk_where(b, WK_OP(b, isinf, peak), 0.0, peak);
   wk_val total = WK_OP(b, sum, WK_OP(b, exp, wk_sub(b, x, peak)), dims, in[2]);
-  return wk_add(b, WK_OP(b, log, total), wk_reshape(b, peak, total->type.size, total->type.rank));
+  return wk_add(b, WK_OP(b, log, total), wk_reshape_as(b, peak, &total->type));
 }
 
 // ---- Variance ----
@@ -62,7 +62,7 @@ typedef struct {
 static wk_val spread(wk_builder *b, const wk_val *in) {
   const spread_kind *kind = b->detail;
   wk_val dims = in[1], correction = in[2]->kind == WK_BOOL ? wk_int(b, in[2]->i) : in[2], keepdim = in[3];
-  wk_val result = WK_OP(b, var, kind->takes_root ? wk_widen(b, in[0]) : in[0], dims, correction, keepdim);
+  wk_val result = WK_OP(b, var, kind->takes_root ? wk_widen_half(b, in[0]) : in[0], dims, correction, keepdim);
   if (kind->takes_root) result = wk_cast(b, WK_OP(b, sqrt, result), in[0]->type.dtype);
   return kind->with_mean ? WK_LIST_OF(b, result, WK_OP(b, mean, in[0], dims, keepdim)) : result;
 }
@@ -85,7 +85,7 @@ static wk_val norm_of(wk_builder *b, wk_val x, double order, wk_val dims, wk_val
 
 static wk_val vector_norm(wk_builder *b, const wk_val *in) {
   wk_val x = wk_cast(b, in[0], wk_dtype_or(in[4], in[0]->type.dtype));
-  wk_val norm = norm_of(b, wk_widen(b, x), wk_is_none(in[1]) ? 2 : wk_static_real(b, in[1]), in[2], in[3]);
+  wk_val norm = norm_of(b, wk_widen_half(b, x), wk_is_none(in[1]) ? 2 : wk_static_real(b, in[1]), in[2], in[3]);
   return wk_is_float(x->type.dtype) ? wk_cast(b, norm, x->type.dtype) : norm;
 }
 

@@ -1,11 +1,6 @@
 // Operators that only rename or reorder dimensions, and copies.
 #include "passes/decompose/arrange.h"
 
-static wk_val same(wk_builder *b, const wk_val *in) {
-  (void)b;
-  return in[0];
-}
-
 static wk_val reshape(wk_builder *b, const wk_val *in) {
   wk_dim sizes[WK_MAX_RANK];
   int rank = wk_read_dims(b, in[1], sizes);
@@ -139,13 +134,13 @@ static const int ranks[] = {1, 2, 3};
 #define VIEWS_OF_ITEMS "(Tensor(a)[] tensors) -> Tensor[]"
 
 const wk_composite wk_reshape_composites[] = {
-    {"aten::alias", VIEW, same},
-    {"aten::detach", VIEW, same},
-    {"aten::lift_fresh", COPY, same},
-    {"aten::lift_fresh_copy", COPY, same},
-    {"aten::lift", COPY, same},
-    {"aten::clone", COPY, same},
-    {"aten::contiguous", "(Tensor(a?) self) -> Tensor", same},
+    {"aten::alias", VIEW, wk_first_argument},
+    {"aten::detach", VIEW, wk_first_argument},
+    {"aten::lift_fresh", COPY, wk_first_argument},
+    {"aten::lift_fresh_copy", COPY, wk_first_argument},
+    {"aten::lift", COPY, wk_first_argument},
+    {"aten::clone", COPY, wk_first_argument},
+    {"aten::contiguous", "(Tensor(a?) self) -> Tensor", wk_first_argument},
     {"aten::copy", "(Tensor self, Tensor src) -> Tensor", copy},
     {"aten::fill.Tensor", "(Tensor self, Tensor value) -> Tensor", copy},
     {"aten::fill.Scalar", "(Tensor self, Scalar value) -> Tensor", fill},

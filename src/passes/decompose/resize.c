@@ -48,7 +48,7 @@ static wk_val resize_first_axis(wk_builder *b, wk_val x, const resizing *r) {
   planes = resize_planes(b, planes, r, r->axes[0], same);
   wk_type type = x->type;
   type.size[2] = wk_size(b, planes, 2);
-  return wk_reshape(b, planes, type.size, type.rank);
+  return wk_reshape_as(b, planes, &type);
 }
 
 // For a small image PyTorch's nearest resize ignores a factor that only keeps or doubles a size.

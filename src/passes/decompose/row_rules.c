@@ -45,7 +45,7 @@ static wk_val scan_by_doubling(wk_builder *b, const wk_node *n) {
   wick_dtype dtype = n->out[0]->type.dtype;
   if (n->in[0]->type.rank == 0) return wk_cast(b, n->in[0], dtype);
   int64_t dim = wk_static_int(b, n->in[1]);
-  wk_val x = wk_move_dim(b, wk_widen(b, wk_cast(b, n->in[0], dtype)), dim, -1);
+  wk_val x = wk_move_dim(b, wk_widen_half(b, wk_cast(b, n->in[0], dtype)), dim, -1);
   wk_val position = wk_iota(b, wk_size(b, x, -1));
   for (int step = 0, steps = halvings(b, wk_dim_sub(b->sym, wk_size(b, x, -1), 1)); step < steps; step++) {
     wk_val source = wk_sub(b, position, INT64_C(1) << step);

@@ -14,11 +14,6 @@ static wk_val through_tensors(wk_builder *b, const wk_op *op, const wk_val *in, 
       wk_call_op(b, op, WK_VALUES(b, wk_tensor_of(b, in[0], dtype), wk_tensor_of(b, in[1], dtype)), 2));
 }
 
-static wk_val same(wk_builder *b, const wk_val *in) {
-  (void)b;
-  return in[0];
-}
-
 static wk_val not_equal(wk_builder *b, const wk_val *in) {
   return WK_OP(b, scalar_not, WK_OP(b, scalar_eq, in[0], in[1]));
 }
@@ -128,7 +123,7 @@ static wk_val assert_metadata(wk_builder *b, const wk_val *in) {
 #define RANGE "(Scalar size, *, int? min=None, int? max=None) -> ()"
 
 const wk_composite wk_scalar_composites[] = {
-    {"_operator.pos", ONE, same},
+    {"_operator.pos", ONE, wk_first_argument},
     {"_operator.ne", TWO, not_equal},
     {"_operator.mod", TWO, modulo},
     {"_operator.pow", TWO, power},

@@ -88,7 +88,7 @@ static wk_val lu_factor(wk_builder *b, const wk_val *in) {
 }
 
 static wk_val lu_unpack(wk_builder *b, const wk_val *in) {
-  wk_val lu = in[0], nothing = wk_zeros(b, &(wk_type){lu->type.dtype, 1, {0}});
+  wk_val lu = in[0], nothing = wk_absent_result(b, lu->type.dtype);
   wk_dim side = wk_shorter_side(b, lu);
   wk_val order =
       WK_OP(b, pivot_rows, identity_for(b, wk_matrices(b, lu)), wk_cast(b, in[1], WICK_FLOAT64), true);

@@ -20,8 +20,6 @@ static wk_val r_of(wk_builder *b, const wk_val *qr, wk_dim rows) {
   return WK_ATEN(b, "triu", wk_slice(b, qr[VECTORS], -2, 0, rows));
 }
 
-static wk_val nothing_like(wk_builder *b, wk_val x) { return wk_zeros(b, &(wk_type){x->type.dtype, 1, {0}}); }
-
 static wk_val geqrf(wk_builder *b, const wk_val *in) {
   const wk_val *qr = WK_OP(b, qr, wk_matrices(b, in[0]))->item;
   return WK_LIST_OF(b, wk_narrowed(b, qr[VECTORS], in[0]), wk_narrowed(b, qr[SCALES], in[0]));
@@ -30,7 +28,7 @@ static wk_val geqrf(wk_builder *b, const wk_val *in) {
 static wk_val qr(wk_builder *b, const wk_val *in) {
   const wk_val *factors = WK_OP(b, qr, wk_matrices(b, in[0]))->item;
   wk_dim side = strcmp(in[1]->s, "complete") == 0 ? wk_size(b, in[0], -2) : wk_shorter_side(b, in[0]);
-  wk_val q = strcmp(in[1]->s, "r") == 0 ? nothing_like(b, in[0]) : q_of(b, factors, side);
+  wk_val q = strcmp(in[1]->s, "r") == 0 ? wk_absent_result(b, in[0]->type.dtype) : q_of(b, factors, side);
   return WK_LIST_OF(b, wk_narrowed(b, q, in[0]), wk_narrowed(b, r_of(b, factors, side), in[0]));
 }
 
@@ -87,7 +85,9 @@ static wk_val svd(wk_builder *b, const wk_val *in) {
 
 static wk_val svd_or_values(wk_builder *b, const wk_val *in) {
   wk_val all = svd(b, in);
-  return in[2]->i ? all : WK_LIST_OF(b, nothing_like(b, in[0]), all->item[1], nothing_like(b, in[0]));
+  return in[2]->i ? all
+                  : WK_LIST_OF(b, wk_absent_result(b, in[0]->type.dtype), all->item[1],
+                               wk_absent_result(b, in[0]->type.dtype));
 }
 
 static wk_val old_svd(wk_builder *b, const wk_val *in) {
@@ -115,7 +115,7 @@ static wk_val eigh(wk_builder *b, const wk_val *in) {
 static wk_val eigenvalues(wk_builder *b, const wk_val *in) { return eigh(b, in)->item[0]; }
 
 static wk_val eigh_or_values(wk_builder *b, const wk_val *in) {
-  return in[2]->i ? eigh(b, in) : WK_LIST_OF(b, eigenvalues(b, in), nothing_like(b, in[0]));
+  return in[2]->i ? eigh(b, in) : WK_LIST_OF(b, eigenvalues(b, in), wk_absent_result(b, in[0]->type.dtype));
 }
 
 // left diag(scales) right
@@ -183,8 +183,8 @@ static wk_val least_squares(wk_builder *b, const wk_val *in) {
     wk_refuse(b, "has the driver '%s'; needs the default, gelsy", in[3]->s);
   const wk_val *cutoff = WK_VALUES(b, in[0], 0, in[2], false);
   wk_val sides = wk_as_columns(b, in[0], in[1]), x = wk_times(b, pseudo_inverse(b, cutoff), sides);
-  return WK_LIST_OF(b, sides == in[1] ? x : wk_squeeze(b, x, -1), nothing_like(b, x), matrix_rank(b, cutoff),
-                    nothing_like(b, x));
+  return WK_LIST_OF(b, sides == in[1] ? x : wk_squeeze(b, x, -1), wk_absent_result(b, x->type.dtype),
+                    matrix_rank(b, cutoff), wk_absent_result(b, x->type.dtype));
 }
 
 // ---- Norms ----

@@ -70,21 +70,21 @@ bool wk_is_view_chain(wk_val view, wk_val base) {
 static wk_val replay(wk_builder *b, const wk_node *step, wk_val x) {
   wk_val *in = wk_copy_operands(b, step);
   in[0] = x;
-  return wk_call_op(b, step->op, in, step->in_count);
+  return wk_call_again(b, step, in);
 }
 
 // Any view can be inverted by taking it of the elements' positions.
 static wk_val scatter_by_position(wk_builder *b, const wk_node *step, wk_val base, wk_val update) {
   const wk_type *type = &base->type;
-  wk_val positions = replay(b, step, wk_reshape(b, wk_iota(b, wk_numel(b->sym, type)), type->size, type->rank));
+  wk_val positions = replay(b, step, wk_reshape_as(b, wk_iota(b, wk_numel(b->sym, type)), type));
   wk_val flat =
       WK_OP(b, index_put, wk_flatten(b, base), WK_LIST_OF(b, wk_flatten(b, positions)), wk_flatten(b, update));
-  return wk_reshape(b, flat, type->size, type->rank);
+  return wk_reshape_as(b, flat, type);
 }
 
 static wk_val invert(wk_builder *b, const wk_node *step, wk_val base, wk_val update, bool *is_exact) {
   wk_val const *in = step->in;
-  if (step->op == &wk_op_view) return wk_reshape(b, update, base->type.size, base->type.rank);
+  if (step->op == &wk_op_view) return wk_reshape_as(b, update, &base->type);
   if (step->op == &wk_op_slice) return WK_OP(b, slice_scatter, base, update, in[1], in[2], in[3], in[4]);
   if (step->op == &wk_op_select) return WK_OP(b, select_scatter, base, update, in[1], in[2]);
   if (step->op == &wk_op_permute) {

@@ -80,11 +80,11 @@ static wk_val quantise_layer(wk_builder *b, const wk_node *n) {
   wk_val *in = wk_copy_operands(b, n);
   if (n->op == &wk_op_embedding) {
     in[TABLE] = weight;
-    return wk_slice(b, wk_call_op(b, n->op, in, n->in_count), -1, 0, depth);
+    return wk_slice(b, wk_call_again(b, n, in), -1, 0, depth);
   }
   in[INPUT] = WK_OP(b, round_dynamically, in_whole_groups(b, in[INPUT], depth), WK_INT4_GROUP, (bool)true);
   in[WEIGHT] = weight;
-  return wk_call_op(b, n->op, in, n->in_count);
+  return wk_call_again(b, n, in);
 }
 
 void wk_quantise_int4(wk_graph *g, const wk_rewrite_filter *filter, wk_map *chosen) {

@@ -1,22 +1,18 @@
 #include "passes/quantise/roles.h"
 
 #include "graph/quantised.h"
-#include "ops/all.h"
+
 #include "ops/resize.h"
 
-enum { CONVOLUTION_TRANSPOSED = 6, CONVOLUTION_GROUPS = 8, PAD_VALUE = 2, RESIZE_MODE = 5 };
+#include "passes/formula.h"
 
-static bool is_among(const wk_op *op, const wk_op *const *list) {
-  while (*list && *list != op) list++;
-  return *list != NULL;
-}
-#define IS_AMONG(op, ...) is_among(op, (const wk_op *const[]){__VA_ARGS__, NULL})
+enum { CONVOLUTION_TRANSPOSED = 6, CONVOLUTION_GROUPS = 8, PAD_VALUE = 2, RESIZE_MODE = 5 };
 
 bool wk_is_layer(const wk_node *n) { return n->op == &wk_op_convolution || n->op == &wk_op_linear; }
 
 static bool is_arithmetic(const wk_node *n) {
-  return IS_AMONG(n->op, &wk_op_add, &wk_op_sub, &wk_op_mul, &wk_op_div, &wk_op_maximum, &wk_op_minimum,
-                  &wk_op_pow);
+  return WK_IS_AMONG(n->op, &wk_op_add, &wk_op_sub, &wk_op_mul, &wk_op_div, &wk_op_maximum, &wk_op_minimum,
+                     &wk_op_pow);
 }
 
 int wk_weight_position(const wk_node *n) {
@@ -39,10 +35,10 @@ int64_t wk_groups_of(const wk_node *layer) {
 static bool rearranges(const wk_graph *g, const wk_node *n) {
   double fill;
   if (n->op == &wk_op_constant_pad) return wk_known_number(g, n->in[PAD_VALUE], &fill) && fill == 0;
-  return IS_AMONG(n->op, &wk_op_view, &wk_op_permute, &wk_op_transpose, &wk_op_unsqueeze, &wk_op_squeeze_dim,
-                  &wk_op_squeeze_dims, &wk_op_expand, &wk_op_slice, &wk_op_select, &wk_op_narrow, &wk_op_clone,
-                  &wk_op_cat, &wk_op_stack, &wk_op_max_pool, &wk_op_upsample_nearest2d, &wk_op_pixel_shuffle,
-                  &wk_op_pixel_unshuffle);
+  return WK_IS_AMONG(n->op, &wk_op_view, &wk_op_permute, &wk_op_transpose, &wk_op_unsqueeze, &wk_op_squeeze_dim,
+                     &wk_op_squeeze_dims, &wk_op_expand, &wk_op_slice, &wk_op_select, &wk_op_narrow,
+                     &wk_op_clone, &wk_op_cat, &wk_op_stack, &wk_op_max_pool, &wk_op_upsample_nearest2d,
+                     &wk_op_pixel_shuffle, &wk_op_pixel_unshuffle);
 }
 
 static bool resizes_by_nearest(const wk_node *n) {
@@ -52,26 +48,26 @@ static bool resizes_by_nearest(const wk_node *n) {
 
 bool wk_moves_data(const wk_graph *g, const wk_node *n) {
   return rearranges(g, n) || resizes_by_nearest(n) ||
-         IS_AMONG(n->op, &wk_op_t, &wk_op_flip, &wk_op_roll, &wk_op_repeat, &wk_op_unfold, &wk_op_as_strided,
-                  &wk_op_diagonal, &wk_op_index, &wk_op_index_select, &wk_op_gather, &wk_op_slice_scatter,
-                  &wk_op_select_scatter, &wk_op_amax, &wk_op_amin, &wk_op_max_pool_with_indices,
-                  &wk_op_max_pool2d_with_indices, &wk_op_adaptive_max_pool, &wk_op_reflection_pad1d,
-                  &wk_op_reflection_pad2d, &wk_op_reflection_pad3d, &wk_op_replication_pad1d,
-                  &wk_op_replication_pad2d, &wk_op_replication_pad3d);
+         WK_IS_AMONG(n->op, &wk_op_t, &wk_op_flip, &wk_op_roll, &wk_op_repeat, &wk_op_unfold, &wk_op_as_strided,
+                     &wk_op_diagonal, &wk_op_index, &wk_op_index_select, &wk_op_gather, &wk_op_slice_scatter,
+                     &wk_op_select_scatter, &wk_op_amax, &wk_op_amin, &wk_op_max_pool_with_indices,
+                     &wk_op_max_pool2d_with_indices, &wk_op_adaptive_max_pool, &wk_op_reflection_pad1d,
+                     &wk_op_reflection_pad2d, &wk_op_reflection_pad3d, &wk_op_replication_pad1d,
+                     &wk_op_replication_pad2d, &wk_op_replication_pad3d);
 }
 
-bool wk_is_clamp(const wk_node *n) { return IS_AMONG(n->op, &wk_op_relu, &wk_op_clamp, &wk_op_hardtanh); }
+bool wk_is_clamp(const wk_node *n) { return WK_IS_AMONG(n->op, &wk_op_relu, &wk_op_clamp, &wk_op_hardtanh); }
 
 bool wk_is_activation(const wk_node *n) {
-  return wk_is_clamp(n) || IS_AMONG(n->op, &wk_op_sigmoid, &wk_op_tanh, &wk_op_silu, &wk_op_gelu, &wk_op_elu,
-                                    &wk_op_leaky_relu, &wk_op_hardsigmoid, &wk_op_hardswish);
+  return wk_is_clamp(n) || WK_IS_AMONG(n->op, &wk_op_sigmoid, &wk_op_tanh, &wk_op_silu, &wk_op_gelu, &wk_op_elu,
+                                       &wk_op_leaky_relu, &wk_op_hardsigmoid, &wk_op_hardswish);
 }
 
 wk_int8_wish wk_int8_where_it_pays(const wk_graph *g, const wk_node *n) {
   if (wk_is_layer(n)) return wk_weight_position(n) >= 0 ? WK_IN_INT8 : WK_IN_FLOAT;
   bool is_cheap =
       rearranges(g, n) || resizes_by_nearest(n) || wk_is_activation(n) ||
-      IS_AMONG(n->op, &wk_op_add, &wk_op_sub, &wk_op_mul, &wk_op_avg_pool, &wk_op_adaptive_avg_pool);
+      WK_IS_AMONG(n->op, &wk_op_add, &wk_op_sub, &wk_op_mul, &wk_op_avg_pool, &wk_op_adaptive_avg_pool);
   bool pools_an_image = n->op == &wk_op_mean && n->in[0]->type.rank == 4;
   return is_cheap || pools_an_image ? WK_INT8_IF_CHEAP : WK_IN_FLOAT;
 }

@@ -13,15 +13,10 @@ static const wk_node *through(wk_builder *b, wk_val v, const wk_op *op) {
   return n;
 }
 
-static bool is_last_axis(wk_builder *b, wk_val axis, wk_val of) {
-  if (axis->kind == WK_LIST) return axis->count == 1 && is_last_axis(b, axis->item[0], of);
-  return axis->kind == WK_INT && wk_axis(b, axis->i, of->type.rank) == of->type.rank - 1;
-}
-
 // Whether `flags` marks the rows of `scores` that are not all -inf: any(scores != -inf).
 static bool marks_open_rows(wk_builder *b, wk_val flags, wk_val scores) {
   const wk_node *any = through(b, flags, wk_made_by(flags, &wk_op_any) ? &wk_op_any : &wk_op_any_dim);
-  if (!any || !is_last_axis(b, any->in[1], scores) || !any->in[2]->i) return false;
+  if (!any || !wk_is_last_axis(b, any->in[1], scores) || !any->in[2]->i) return false;
   const wk_node *negation = through(b, any->in[0], &wk_op_logical_not);
   const wk_node *test = negation ? through(b, negation->in[0], &wk_op_eq) : through(b, any->in[0], &wk_op_ne);
   double number;
@@ -35,7 +30,7 @@ static wk_val scores_of(wk_builder *b, wk_val weights, bool *zeroes_hidden_rows)
   const wk_node *negation = choice ? through(b, choice->in[0], &wk_op_logical_not) : NULL;
   if (choice) weights = choice->in[negation ? 2 : 1];
   const wk_node *softmax = weights->uses == 1 ? through(b, weights, &wk_op_softmax) : NULL;
-  if (!softmax || !wk_same_type(softmax->in[0], weights) || !is_last_axis(b, softmax->in[1], weights))
+  if (!softmax || !wk_same_type(softmax->in[0], weights) || !wk_is_last_axis(b, softmax->in[1], weights))
     return NULL;
   *zeroes_hidden_rows = choice != NULL;
   if (!choice) return softmax->in[0];
@@ -97,8 +92,8 @@ static bool peel_mask_of_view(wk_builder *b, wk_val *scores, masking *m) {
   wk_also_replaces(b, split);
   *scores = split->in[0];
   const wk_type *apart = &sum->out[0]->type, *merged = &(*scores)->type;
-  wk_val mask = wk_expand(b, wk_cast(b, sum->in[1], merged->dtype), apart->size, apart->rank);
-  *m = (masking){wk_reshape(b, mask, merged->size, merged->rank)};
+  wk_val mask = wk_expand_as(b, wk_cast(b, sum->in[1], merged->dtype), apart);
+  *m = (masking){wk_reshape_as(b, mask, merged)};
   return true;
 }
 
@@ -176,7 +171,7 @@ static wk_val simplify_mask(wk_builder *b, const wk_node *n) {
   } else {
     return WK_KEEP;
   }
-  return wk_call_op(b, n->op, in, n->in_count);
+  return wk_call_again(b, n, in);
 }
 
 const wk_rule wk_attention_rules[] = {

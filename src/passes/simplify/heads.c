@@ -29,7 +29,7 @@ static wk_val unrepeated(wk_builder *b, wk_val v, int axis) {
     if (few.size[d] != x->type.size[d + (d > axis)]) return NULL;
   wk_also_replaces(b, n);
   wk_also_replaces(b, expand);
-  return wk_reshape(b, expand->in[0], few.size, few.rank);
+  return wk_reshape_as(b, expand->in[0], &few);
 }
 
 static wk_val share_heads(wk_builder *b, const wk_node *n) {
@@ -40,7 +40,7 @@ static wk_val share_heads(wk_builder *b, const wk_node *n) {
     in[i] = unrepeated(b, in[i], heads);
     if (!in[i] || in[i]->type.size[heads] != in[KEY]->type.size[heads]) return WK_KEEP;
   }
-  return wk_call_op(b, n->op, in, n->in_count);
+  return wk_call_again(b, n, in);
 }
 
 const wk_rule wk_head_rules[] = {{"share repeated heads", &wk_op_attention, share_heads}, {0}};

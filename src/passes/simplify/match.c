@@ -27,8 +27,7 @@ bool wk_is_filled_with(wk_builder *b, wk_val v, double *number) {
 }
 
 static bool has_unit_alpha(const wk_builder *b, const wk_node *n) {
-  double alpha = 1;
-  return n->in_count < 3 || (wk_known_number(b->graph, n->in[2], &alpha) && alpha == 1);
+  return n->in_count < 3 || wk_is_exactly(b, n->in[2], 1);
 }
 
 wk_node *wk_plain_sum(const wk_builder *b, wk_val v) {

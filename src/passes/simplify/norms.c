@@ -32,15 +32,15 @@ static wk_val under_square(wk_builder *b, wk_val v) {
 // The operand of a reduction by `op` of just the last dimension, which it keeps.
 static wk_val under_reduction(wk_builder *b, wk_val v, const wk_op *op) {
   const wk_node *n = wk_made_by(v, op);
-  if (!n || n->in[1]->count != 1 || v->type.rank == 0 || v->type.rank != n->in[0]->type.rank) return NULL;
-  bool is_last = wk_axis(b, n->in[1]->item[0]->i, v->type.rank) == v->type.rank - 1;
-  return is_last && v->type.dtype == n->in[0]->type.dtype ? operand_of(b, v, op) : NULL;
+  if (!n || v->type.rank == 0 || v->type.rank != n->in[0]->type.rank) return NULL;
+  return wk_is_last_axis(b, n->in[1], v) && v->type.dtype == n->in[0]->type.dtype ? operand_of(b, v, op) : NULL;
 }
 
 // x, if `v` is x - mean(x).
 static wk_val under_centring(wk_builder *b, wk_val v) {
   const wk_node *n = wk_made_by(v, &wk_op_sub);
-  if (!n || !wk_is_about(b, n->in[2], 1) || under_reduction(b, n->in[1], &wk_op_mean) != n->in[0]) return NULL;
+  if (!n || !wk_is_exactly(b, n->in[2], 1) || under_reduction(b, n->in[1], &wk_op_mean) != n->in[0])
+    return NULL;
   return operand_of(b, v, &wk_op_sub);
 }
 
@@ -83,7 +83,7 @@ static wk_val absorb_affine(wk_builder *b, const wk_node *n) {
     wk_val *in = wk_copy_operands(b, norm);
     in[slot] = wk_flatten(b, by);
     wk_also_replaces(b, norm);
-    return wk_call_op(b, norm->op, in, norm->in_count);
+    return wk_call_again(b, norm, in);
   }
   return WK_KEEP;
 }

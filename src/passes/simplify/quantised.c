@@ -54,7 +54,7 @@ static wk_val move_integers(wk_builder *b, const wk_node *n) {
     if (!wk_is_about(b, in[FILL], 0) || !is_byte_grid(inner)) return WK_KEEP;
     in[FILL] = inner->in[ZERO_POINT];
   }
-  return wk_dequantise(b, wk_call_op(b, n->op, in, n->in_count), wk_grid_of(inner));
+  return wk_dequantise(b, wk_call_again(b, n, in), wk_grid_of(inner));
 }
 
 // ---- Weights ----
@@ -65,7 +65,7 @@ static int weight_operand(const wk_node *layer) { return layer->op != &wk_op_emb
 
 static wk_val with_weight(wk_builder *b, const wk_node *layer, wk_val *in, wk_val weight) {
   in[weight_operand(layer)] = weight;
-  return wk_call_op(b, layer->op, in, layer->in_count);
+  return wk_call_again(b, layer, in);
 }
 
 static wk_val spread_scale(wk_builder *b, const wk_node *layer) {
@@ -123,9 +123,8 @@ static bool spans_a_byte(const wk_val *range, bool symmetric) {
 
 // Whether `n` takes its grids from `chooser`. Those of a symmetric one need no zero point.
 static bool follows(wk_builder *b, const wk_node *n, const wk_node *chooser, bool symmetric) {
-  double zero = 0;
   wk_val zero_point = n->in[ZERO_POINT];
-  bool is_zero = wk_is_none(zero_point) || (wk_known_number(b->graph, zero_point, &zero) && zero == 0);
+  bool is_zero = wk_is_none(zero_point) || wk_is_exactly(b, zero_point, 0);
   return before_casts(n->in[SCALE]) == chooser->out[0] && span_of(b, n) == span_of(b, chooser) &&
          (before_casts(zero_point) == chooser->out[1] || (symmetric && is_zero));
 }
@@ -153,8 +152,8 @@ static wk_val round_dynamically(wk_builder *b, const wk_node *n) {
   wk_also_replaces(b, made);
   wk_also_replaces(b, chooser);
   return wk_cast(b,
-                 WK_OP(b, round_dynamically, wk_reshape(b, x, type->size, type->rank),
-                       is_whole ? WK_SPAN_TENSOR : WK_SPAN_ROW, symmetric),
+                 WK_OP(b, round_dynamically, wk_reshape_as(b, x, type), is_whole ? WK_SPAN_TENSOR : WK_SPAN_ROW,
+                       symmetric),
                  type->dtype);
 }
 
@@ -174,7 +173,7 @@ static wk_val round_after_view(wk_builder *b, const wk_node *view) {
       return WK_KEEP;
   }
   wk_also_replaces(b, inner);
-  return WK_OP(b, round_dynamically, wk_reshape(b, inner->in[0], type->size, type->rank), span, inner->in[2]);
+  return WK_OP(b, round_dynamically, wk_reshape_as(b, inner->in[0], type), span, inner->in[2]);
 }
 
 // torchao's 8-bit layers multiply in int32, and scale the rows of the result.
@@ -194,7 +193,7 @@ static wk_val scale_before_product(wk_builder *b, const wk_node *n) {
   wk_val rows = WK_OP(b, dequantise_channels, WK_RESHAPE(b, x, -1, weight->type.size[1]), wk_flatten(b, scales),
                       NULL, 0, -128, 127, WICK_INT8);
   wk_also_replaces(b, layer);
-  return WK_OP(b, linear, wk_reshape(b, rows, x->type.size, x->type.rank),
+  return WK_OP(b, linear, wk_reshape_as(b, rows, &x->type),
                wk_cast(b, wk_cast(b, weight, WICK_INT8), WICK_FLOAT32));
 }
 

@@ -11,10 +11,6 @@ typedef struct {
   int which;
 } half;
 
-static bool is_last(wk_builder *b, wk_val dim, wk_val of) {
-  return wk_axis(b, dim->i, of->type.rank) == of->type.rank - 1;
-}
-
 static bool read_half(wk_builder *b, wk_val v, half *h) {
   const wk_node *n = v->producer;
   // unbind gives a slice of one element, and then drops that dimension.
@@ -22,7 +18,8 @@ static bool read_half(wk_builder *b, wk_val v, half *h) {
   if (inner && wk_size(b, inner->out[0], -1) == 1 && inner->out[0]->type.rank == v->type.rank + 1 &&
       memcmp(inner->out[0]->type.size, v->type.size, (size_t)v->type.rank * sizeof(wk_dim)) == 0)
     n = inner;
-  if (!n || (n->op != &wk_op_slice && n->op != &wk_op_select) || !is_last(b, n->in[1], n->in[0])) return false;
+  if (!n || (n->op != &wk_op_slice && n->op != &wk_op_select) || !wk_is_last_axis(b, n->in[1], n->in[0]))
+    return false;
   wk_dim width = wk_size(b, n->in[0], -1), start = wk_is_none(n->in[2]) ? 0 : n->in[2]->i;
   wk_dim step = n->op == &wk_op_slice ? n->in[4]->i : 1;
   bool in_pairs = n->in[0]->type.rank > v->type.rank;
@@ -45,13 +42,13 @@ static bool read_pair(wk_builder *b, wk_val p, wk_val q, bool interleaved, wk_va
     return false;
   const wk_node *split = wk_made_by(first.whole, &wk_op_view);
   bool was_whole = split && first.whole->type.rank > type.rank && wk_same_sizes(&split->in[0]->type, &type);
-  *whole = was_whole ? split->in[0] : wk_reshape(b, first.whole, type.size, type.rank);
+  *whole = was_whole ? split->in[0] : wk_reshape_as(b, first.whole, &type);
   return true;
 }
 
 // The two halves that `cat` joins: end to end, or stacked as neighbours.
 static bool read_join(wk_builder *b, const wk_node *cat, wk_val *halves, bool *interleaved) {
-  if (!cat || cat->in[0]->count != 2 || !is_last(b, cat->in[1], cat->out[0])) return false;
+  if (!cat || cat->in[0]->count != 2 || !wk_is_last_axis(b, cat->in[1], cat->out[0])) return false;
   const wk_val *parts = cat->in[0]->item;
   int rank = parts[0]->type.rank;
   *interleaved = wk_size(b, parts[0], -1) == 1 && wk_made_by(parts[0], &wk_op_view);
@@ -111,7 +108,7 @@ static wk_val doubled(wk_builder *b, wk_val table, bool interleaved) {
   wk_type type = table->type;
   type.size[type.rank - 1] *= 2;
   if (interleaved) table = wk_unsqueeze(b, table, -1);
-  return wk_reshape(b, WK_OP(b, cat, WK_LIST_OF(b, table, table), -1), type.size, type.rank);
+  return wk_reshape_as(b, WK_OP(b, cat, WK_LIST_OF(b, table, table), -1), &type);
 }
 
 // join(p cos - q sin, q cos + p sin)
@@ -120,7 +117,7 @@ static wk_val recognise_halves(wk_builder *b, const wk_node *n) {
   bool interleaved;
   if (!read_join(b, n, halves, &interleaved)) return WK_KEEP;
   const wk_node *first = wk_sole_use_of(halves[0], &wk_op_sub), *second = wk_plain_sum(b, halves[1]);
-  if (!first || !second || !wk_is_about(b, first->in[2], 1)) return WK_KEEP;
+  if (!first || !second || !wk_is_exactly(b, first->in[2], 1)) return WK_KEEP;
   const wk_node *with_p = wk_made_by(first->in[0], &wk_op_mul), *with_q = wk_made_by(first->in[1], &wk_op_mul);
   for (int choice = 0; with_p && with_q && choice < 8; choice++) {
     wk_val p = with_p->in[choice & 1], q = with_q->in[choice >> 1 & 1];
@@ -133,7 +130,7 @@ static wk_val recognise_halves(wk_builder *b, const wk_node *n) {
     wk_also_replaces(b, second);
     wk_val y =
         WK_OP(b, rotary, x, doubled(b, cosines, interleaved), doubled(b, sines, interleaved), interleaved);
-    return wk_reshape(b, y, n->out[0]->type.size, n->out[0]->type.rank);
+    return wk_reshape_as(b, y, &n->out[0]->type);
   }
   return WK_KEEP;
 }
@@ -141,7 +138,8 @@ static wk_val recognise_halves(wk_builder *b, const wk_node *n) {
 // The operand of a slice that takes its last dimension in order from `start`.
 static wk_val sliced_from(wk_builder *b, wk_val v, wk_dim start) {
   const wk_node *n = wk_made_by(v, &wk_op_slice);
-  if (!n || !is_last(b, n->in[1], v) || (wk_is_none(n->in[2]) ? 0 : n->in[2]->i) != start || n->in[4]->i != 1)
+  if (!n || !wk_is_last_axis(b, n->in[1], v) || (wk_is_none(n->in[2]) ? 0 : n->in[2]->i) != start ||
+      n->in[4]->i != 1)
     return NULL;
   wk_also_replaces(b, n);
   return n->in[0];
@@ -150,7 +148,7 @@ static wk_val sliced_from(wk_builder *b, wk_val v, wk_dim start) {
 // cat(rotary(the front of x), the rest of x)
 static wk_val recognise_partial(wk_builder *b, const wk_node *n) {
   const wk_node *turn = n->in[0]->count == 2 ? wk_sole_use_of(n->in[0]->item[0], &wk_op_rotary) : NULL;
-  wk_val x = turn && is_last(b, n->in[1], n->out[0]) ? sliced_from(b, turn->in[X], 0) : NULL;
+  wk_val x = turn && wk_is_last_axis(b, n->in[1], n->out[0]) ? sliced_from(b, turn->in[X], 0) : NULL;
   if (!x || !wk_same_type(x, n->out[0]) || sliced_from(b, n->in[0]->item[1], wk_size(b, turn->in[X], -1)) != x)
     return WK_KEEP;
   wk_also_replaces(b, turn);

@@ -20,15 +20,10 @@ typedef struct {
   uint32_t value_count; // later values are this pass's own
 } narrowing;
 
-static bool is_among(const wk_op *op, const wk_op *const *ops) {
-  while (*ops && *ops != op) ops++;
-  return *ops != NULL;
-}
-
 static bool is_elementwise(const wk_op *op) {
-  return is_among(op, (const wk_op *[]){&wk_op_add, &wk_op_sub, &wk_op_mul, &wk_op_div, &wk_op_neg,
-                                        &wk_op_where, &wk_op_cast, &wk_op_relu, &wk_op_clamp, &wk_op_gelu,
-                                        &wk_op_silu, &wk_op_tanh, &wk_op_sigmoid, &wk_op_pow_scalar, NULL});
+  return WK_IS_AMONG(op, &wk_op_add, &wk_op_sub, &wk_op_mul, &wk_op_div, &wk_op_neg, &wk_op_where, &wk_op_cast,
+                     &wk_op_relu, &wk_op_clamp, &wk_op_gelu, &wk_op_silu, &wk_op_tanh, &wk_op_sigmoid,
+                     &wk_op_pow_scalar);
 }
 
 static int wrapped(wk_val dim, int rank) { return (int)(dim->i < 0 ? dim->i + rank : dim->i); }
@@ -129,7 +124,7 @@ static wk_val narrow(wk_builder *b, const wk_node *n) {
   const wk_type *whole = n->out_count ? &n->out[0]->type : NULL;
   demand picked;
   if (picks_a_row(b->sym, n, &picked) && under_expansion(n->in[0], picked.axis))
-    return wk_reshape(b, under_expansion(n->in[0], picked.axis), n->out[0]->type.size, n->out[0]->type.rank);
+    return wk_reshape_as(b, under_expansion(n->in[0], picked.axis), &n->out[0]->type);
   const demand *row = sole_row_of(b->detail, n);
   if (!row || !whole) return WK_KEEP;
   wk_val *in = wk_copy_operands(b, n);
@@ -139,9 +134,8 @@ static wk_val narrow(wk_builder *b, const wk_node *n) {
   }
   wk_type one = *whole;
   one.size[row->axis] = 1;
-  wk_val y =
-      n->op == &wk_op_view ? wk_reshape(b, in[0], one.size, one.rank) : wk_call_op(b, n->op, in, n->in_count);
-  return wk_expand(b, y, whole->size, whole->rank);
+  wk_val y = n->op == &wk_op_view ? wk_reshape_as(b, in[0], &one) : wk_call_again(b, n, in);
+  return wk_expand_as(b, y, whole);
 }
 
 bool wk_narrow_to_rows(wk_graph *g) {

@@ -1,10 +1,6 @@
 // Fewer changes of shape, and products on their operands' own shapes.
 #include "passes/simplify/rules.h"
 
-static wk_val shaped_like(wk_builder *b, wk_val x, wk_val like) {
-  return wk_reshape(b, x, like->type.size, like->type.rank);
-}
-
 // For operators that give their operand back whenever they give its type.
 static wk_val drop_if_same_type(wk_builder *b, const wk_node *n) {
   (void)b;
@@ -13,7 +9,7 @@ static wk_val drop_if_same_type(wk_builder *b, const wk_node *n) {
 
 static wk_val merge_views(wk_builder *b, const wk_node *n) {
   const wk_node *inner = wk_made_by(n->in[0], &wk_op_view);
-  return inner ? shaped_like(b, inner->in[0], n->out[0]) : WK_KEEP;
+  return inner ? wk_reshape_as(b, inner->in[0], &n->out[0]->type) : WK_KEEP;
 }
 
 static int source_axis(wk_builder *b, const wk_node *permute, int axis) {
@@ -35,7 +31,7 @@ static wk_val permute_to_view(wk_builder *b, const wk_node *n) {
     if (source_axis(b, n, d) < last_moved) return WK_KEEP;
     last_moved = source_axis(b, n, d);
   }
-  return shaped_like(b, n->in[0], n->out[0]);
+  return wk_reshape_as(b, n->in[0], &n->out[0]->type);
 }
 
 static wk_val drop_lone_cat(wk_builder *b, const wk_node *n) {
@@ -55,7 +51,7 @@ static wk_val drop_expands(wk_builder *b, const wk_node *n) {
     if (!fits) continue;
     wk_val *in = wk_copy_operands(b, n);
     in[i] = small;
-    wk_val result = wk_call_op(b, n->op, in, n->in_count);
+    wk_val result = wk_call_again(b, n, in);
     if (wk_same_type(result, n->out[0])) return result;
   }
   return WK_KEEP;
@@ -75,7 +71,7 @@ static wk_val ungrouped(wk_builder *b, wk_val v, int kept) {
 static wk_val ungroup_linear(wk_builder *b, const wk_node *n) {
   wk_val x = ungrouped(b, n->in[0], 1);
   if (!x || n->in[2]->type.rank > 1 || wk_dim_range(b->sym, wk_size(b, x, -1)).min == 0) return WK_KEEP;
-  return shaped_like(b, WK_OP(b, linear, x, n->in[1], n->in[2]), n->out[0]);
+  return wk_reshape_as(b, WK_OP(b, linear, x, n->in[1], n->in[2]), &n->out[0]->type);
 }
 
 static wk_val ungroup_linear_result(wk_builder *b, const wk_node *view) {
@@ -88,7 +84,7 @@ static wk_val ungroup_linear_result(wk_builder *b, const wk_node *view) {
   }
   input.size[input.rank - 1] = wk_size(b, linear->in[0], -1);
   wk_also_replaces(b, linear);
-  return WK_OP(b, linear, wk_reshape(b, linear->in[0], input.size, input.rank), linear->in[1], linear->in[2]);
+  return WK_OP(b, linear, wk_reshape_as(b, linear->in[0], &input), linear->in[1], linear->in[2]);
 }
 
 static wk_val ungroup_matmul(wk_builder *b, const wk_node *n) {
@@ -98,7 +94,7 @@ static wk_val ungroup_matmul(wk_builder *b, const wk_node *n) {
       memcmp(x->type.size, y->type.size, (size_t)(x->type.rank - 2) * sizeof(wk_dim)) != 0) {
     return WK_KEEP;
   }
-  return shaped_like(b, WK_OP(b, matmul, x, y), n->out[0]);
+  return wk_reshape_as(b, WK_OP(b, matmul, x, y), &n->out[0]->type);
 }
 
 static wk_val matmul_to_linear(wk_builder *b, const wk_node *n) {

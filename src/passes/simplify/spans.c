@@ -42,7 +42,7 @@ static bool read_key_index(wk_builder *b, wk_val v, wk_dim keys, linear_form *fo
   const wk_node *n = wk_made_by(v, &wk_op_arange);
   int64_t start = 0;
   if (wk_numel(b->sym, &v->type) != keys) return false;
-  if (n ? n->in[0]->kind != WK_INT || !wk_is_about(b, n->in[2], 1) : !v->constant || !counts_up(b, v, &start))
+  if (n ? n->in[0]->kind != WK_INT || !wk_is_exactly(b, n->in[2], 1) : !v->constant || !counts_up(b, v, &start))
     return false;
   if (n) start = n->in[0]->i;
   *form = (linear_form){1, start == 0 ? NULL : WK_OP(b, scalar_tensor, start, WICK_INT64)};
@@ -64,7 +64,7 @@ static bool read_form(wk_builder *b, wk_val v, wk_dim keys, int depth, linear_fo
     return read_form(b, n->in[0], keys, depth - 1, form) &&
            (!form->rest || form->rest->type.rank <= v->type.rank);
   linear_form x, y;
-  if ((n->op != &wk_op_add && n->op != &wk_op_sub) || !wk_is_about(b, n->in[2], 1) ||
+  if ((n->op != &wk_op_add && n->op != &wk_op_sub) || !wk_is_exactly(b, n->in[2], 1) ||
       !read_form(b, n->in[0], keys, depth - 1, &x) || !read_form(b, n->in[1], keys, depth - 1, &y))
     return false;
   *form = (linear_form){n->op == &wk_op_add ? x.sign + y.sign : x.sign - y.sign,
@@ -94,7 +94,7 @@ static wk_val viewed_like(wk_builder *b, wk_val part, const wk_node *view) {
   if (!part || wk_numel(b->sym, &part->type) == 1) return part ? wk_reshape(b, part, NULL, 0) : NULL;
   wk_type from = view->in[0]->type, to = view->out[0]->type;
   from.size[from.rank - 1] = to.size[to.rank - 1] = wk_size(b, part, -1);
-  return wk_reshape(b, wk_expand(b, part, from.size, from.rank), to.size, to.rank);
+  return wk_reshape_as(b, wk_expand(b, part, from.size, from.rank), &to);
 }
 
 static bool is_both(const wk_op *op, bool truth) {
@@ -167,7 +167,7 @@ static wk_val attend_to_spans(wk_builder *b, const wk_node *n) {
   in[HIDDEN_SCORE] = spans.hidden == -INFINITY ? NULL : wk_float(b, spans.hidden);
   for (int i = FIRST_KEY; i <= LAST_KEY; i++)
     if (in[i] && in[i]->type.rank > 2 && wk_size(b, in[i], -3) != 1) return WK_KEEP; // one for each head
-  return wk_call_op(b, n->op, in, n->in_count);
+  return wk_call_again(b, n, in);
 }
 
 // ---- Rows of a stored mask ----
@@ -224,7 +224,7 @@ static wk_val picked_bounds(wk_builder *b, const wk_node *n, const int64_t *boun
   column.dtype = WICK_INT64;
   column.size[column.rank - 1] = 1;
   in[0] = wk_literal_tensor(b, &column, bounds);
-  return wk_call_op(b, n->op, in, n->in_count);
+  return wk_call_again(b, n, in);
 }
 
 // causal[positions] becomes a comparison, which also takes the square table out of the file.

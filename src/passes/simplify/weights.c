@@ -37,7 +37,7 @@ static wk_val scaled_weight(wk_builder *b, const wk_node *layer, wk_val scale) {
            outputs = weight->type.size[1];
     wk_val grouped = wk_mul(b, WK_RESHAPE(b, weight, groups, inputs, outputs, -1),
                             WK_RESHAPE(b, scale, groups, 1, outputs, 1));
-    return wk_reshape(b, grouped, weight->type.size, weight->type.rank);
+    return wk_reshape_as(b, grouped, &weight->type);
   }
   wk_dim sizes[WK_MAX_RANK];
   for (int d = 0; d < weight->type.rank; d++) sizes[d] = d == 0 ? -1 : 1;
@@ -67,7 +67,7 @@ static wk_val refit(wk_builder *b, const wk_node *layer, wk_val scale, wk_val sh
     in[BIAS] = wk_is_none(in[BIAS]) ? shift : wk_add(b, in[BIAS], shift);
   }
   wk_also_replaces(b, layer);
-  return wk_call_op(b, layer->op, in, layer->in_count);
+  return wk_call_again(b, layer, in);
 }
 
 static wk_val fold_batch_norm(wk_builder *b, const wk_node *n) {
@@ -85,7 +85,7 @@ static wk_val fold_batch_norm(wk_builder *b, const wk_node *n) {
 
 static wk_val fold_arithmetic(wk_builder *b, const wk_node *n) {
   bool commutes = n->op == &wk_op_add || n->op == &wk_op_mul;
-  if (n->in_count > 2 && !wk_is_about(b, n->in[2], 1)) return WK_KEEP;
+  if (n->in_count > 2 && !wk_is_exactly(b, n->in[2], 1)) return WK_KEEP;
   for (int side = 0; side <= commutes; side++) {
     const wk_node *layer = layer_of(n->in[side]);
     wk_val by = n->in[1 - side];
