@@ -44,7 +44,8 @@ from torchao.quantization import (
     PerGroup,
     quantize_,
 )
-from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
+from torchao.quantization.pt2e import move_exported_model_to_eval
+from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e, prepare_qat_pt2e
 
 Q, AO = torch.ops.quantized_decomposed, torch.ops.torchao
 INT8, UINT8 = (-128, 127, torch.int8), (0, 255, torch.uint8)
@@ -349,6 +350,22 @@ def test_static_pt2e_and_its_xnnpack_file(tmp_path):
     for path, want in (source, wants), (tmp_path / "xnnpack.pte", stock.run(tmp_path / "xnnpack.pte", calls)):
         check_compiled(path, calls, want, tmp_path, 50, most_bytes=0.36 * float_bytes(model))
         assert layer_operands(path, tmp_path / path.stem) == ["dequantize_per_tensor"] * 6
+
+
+def test_a_model_trained_for_quantisation(tmp_path):
+    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.Flatten(), nn.Linear(8 * 16, 5))
+    calls = [(torch.randn(4, 3, 6, 6),)]
+    quantiser = XNNPACKQuantizer().set_global(
+        get_symmetric_quantization_config(is_per_channel=True, is_qat=True)
+    )
+    trained = prepare_qat_pt2e(torch.export.export(model, calls[0]).module(), quantiser)
+    trained(*calls[0]).square().mean().backward()
+    torch.optim.SGD(trained.parameters(), 0.1).step()
+    trained(*calls[0])
+    program = torch.export.export(move_exported_model_to_eval(convert_pt2e(trained)), calls[0])
+    source = saved(program, tmp_path / "model.pt2")
+    check_compiled(source, calls, [[program.module()(*calls[0])]], tmp_path, 40)
+    assert layer_operands(source, tmp_path) == ["dequantize_per_tensor"] * 2
 
 
 # ---- Dynamic activations ----
