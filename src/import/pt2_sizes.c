@@ -38,8 +38,11 @@ static wk_dim parse_symbol(parser *p) {
   const char *name = wk_duplicate(r->job, p->at, strcspn(p->at, "'"));
   p->at += strcspn(p->at, ")");
   if (remembered(r, name)) return *remembered(r, name);
-  if (!p->is_trial) { // it depends on data
-    return remember(r, name, wk_symbol_new(r->sym, (wk_symbol){name, true, recorded_range(r, name), 0, 0}));
+  if (!p->is_trial) { // it depends on data, so recorded strides are compared at a guess
+    enum { GUESS = 64 };
+    wk_range range = recorded_range(r, name);
+    int64_t guess = wk_dim_min(NULL, wk_dim_max(NULL, GUESS, range.min), range.max);
+    return remember(r, name, wk_symbol_new(r->sym, (wk_symbol){name, true, range, guess, 0}));
   }
   p->understood &= !p->undeclared || strcmp(p->undeclared, name) == 0;
   p->undeclared = name;

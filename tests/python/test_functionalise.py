@@ -149,12 +149,14 @@ def test_views_that_no_schema_declares(tmp_path):
     check(model, [(torch.randn(3, 3),)], tmp_path)
 
 
-def test_a_reshape_of_a_size_that_depends_on_data_may_be_a_copy(tmp_path):
+def test_copies_and_pieces_of_a_size_that_depends_on_data(tmp_path):
     def model(x, keep):
         rows = x[keep]
         copies = [rows.T.contiguous().add_(1), rows[:, :2].reshape(-1).add_(2)]
         rows.reshape(-1).mul_(3)
-        return rows, copies
+        pair = x[x[:, 0] >= x[:, 0].topk(2).values[1]]
+        torch._check(pair.shape[0] == 2)
+        return rows, copies, pair.unbind()
 
     check(model, [(torch.randn(4, 3), torch.tensor([True, False, True, True]))], tmp_path)
 

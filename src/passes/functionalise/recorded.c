@@ -2,11 +2,14 @@
 
 enum { LARGEST_TRUSTED_BOUND = 1 << 24 };
 
-// A recorded maximum guides the memory plan. It is not a fact until the model's own assert has run.
+// A recorded maximum guides the memory plan, and a recorded value says how many pieces a split gives. Neither
+// is a fact until the model's own assert has run.
 static void plan_by_record(wk_symbols *sym, wk_dim inferred, wk_dim recorded) {
   int64_t most = wk_dim_range(sym, recorded).max;
   wk_symbol *symbol = most <= LARGEST_TRUSTED_BOUND ? wk_symbol_of(sym, inferred) : NULL;
-  if (symbol && symbol->from_data && most < symbol->range.max) symbol->planned = most;
+  if (!symbol || !symbol->from_data) return;
+  if (most < symbol->range.max) symbol->planned = most;
+  if (most == wk_dim_range(sym, recorded).min) symbol->example = most;
 }
 
 static bool reconcile_dim(wk_symbols *sym, wk_dim *inferred, wk_dim recorded, bool is_new) {

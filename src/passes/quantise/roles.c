@@ -1,9 +1,7 @@
 #include "passes/quantise/roles.h"
 
 #include "graph/quantised.h"
-
 #include "ops/resize.h"
-
 #include "passes/formula.h"
 
 enum { CONVOLUTION_TRANSPOSED = 6, CONVOLUTION_GROUPS = 8, PAD_VALUE = 2, RESIZE_MODE = 5 };
