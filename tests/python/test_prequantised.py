@@ -44,7 +44,6 @@ from torchao.quantization import (
     PerGroup,
     quantize_,
 )
-from torchao.quantization.pt2e import move_exported_model_to_eval
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e, prepare_qat_pt2e
 
 Q, AO = torch.ops.quantized_decomposed, torch.ops.torchao
@@ -353,7 +352,8 @@ def test_static_pt2e_and_its_xnnpack_file(tmp_path):
 
 
 def test_a_model_trained_for_quantisation(tmp_path):
-    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.Flatten(), nn.Linear(8 * 16, 5))
+    """It has no batch norm, which torchao takes a minute to fuse."""
+    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.ReLU(), nn.Flatten(), nn.Linear(8 * 16, 5))
     calls = [(torch.randn(4, 3, 6, 6),)]
     quantiser = XNNPACKQuantizer().set_global(
         get_symmetric_quantization_config(is_per_channel=True, is_qat=True)
@@ -362,7 +362,7 @@ def test_a_model_trained_for_quantisation(tmp_path):
     trained(*calls[0]).square().mean().backward()
     torch.optim.SGD(trained.parameters(), 0.1).step()
     trained(*calls[0])
-    program = torch.export.export(move_exported_model_to_eval(convert_pt2e(trained)), calls[0])
+    program = torch.export.export(convert_pt2e(trained), calls[0])
     source = saved(program, tmp_path / "model.pt2")
     check_compiled(source, calls, [[program.module()(*calls[0])]], tmp_path, 40)
     assert layer_operands(source, tmp_path) == ["dequantize_per_tensor"] * 2
