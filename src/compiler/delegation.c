@@ -63,7 +63,7 @@ static void tell_if_idle(const wk_graph *g, const wk_backend *first, const wk_wh
 
 wk_why_not wk_delegate_to(wk_graph *g, const wk_target *target, const wk_lowering *lowering) {
   lowerer lowerers[WK_MOST_BACKENDS];
-  wk_candidate candidates[WK_MOST_BACKENDS];
+  wk_candidate candidates[WK_MOST_BACKENDS] = {{0}};
   for (size_t i = 0; i < target->backend_count; i++) {
     const wk_backend *backend = target->backends[i];
     lowerers[i] = (lowerer){backend, lowering};

@@ -59,7 +59,7 @@ static wick_method *method_at(wk_trial *trial, size_t index) {
   wick_status status =
       wick_method_open(trial->program, trial->graphs[index]->name, &options, &trial->methods[index], err);
   wk_check(trial->job, wk_note(err, status, "when the model is run on its samples"));
-  if (!trial->state_holder) trial->state_holder = trial->methods[index];
+  if (!trial->state_holder && wk_state_of(trial->methods[index])) trial->state_holder = trial->methods[index];
   return trial->methods[index];
 }
 
