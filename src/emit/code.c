@@ -339,8 +339,7 @@ static void plan_memory(wk_code *code) {
   void *work = wk_borrow(job, wk_plan_work_bytes(code->buffers.count));
   code->work_bytes = wk_plan(code->buffers.at, code->buffers.count, work);
   wk_give_back(job, work);
-  if (code->work_bytes > INT64_MAX)
-    wk_stop(job, WICK_UNSUPPORTED, "'%s' needs more memory than 64 bits can count", code->graph->name);
+  wk_check_memory(code->graph, code->work_bytes, "its work");
 }
 
 wk_code *wk_write_code(wk_graph *g, const wk_state_layout *states, bool stock_runtime) {

@@ -60,6 +60,8 @@ void wk_lay_out_states(wk_state_layout *layout, const wk_graph *g);
 wk_code *wk_write_code(wk_graph *g, const wk_state_layout *states, bool stock_runtime);
 
 // ---- Slots ----
+// Stops the job if `bytes` are more than an arena may have.
+void wk_check_memory(const wk_graph *g, uint64_t bytes, const char *what);
 uint64_t wk_planned_bytes(const wk_graph *g, const wk_type *type);
 int32_t wk_add_buffer(wk_code *code, uint64_t bytes);
 // A slot of the same kind and type as `v`, which nothing else shares. A tensor gets a new buffer.

@@ -1,8 +1,17 @@
+#include <math.h>
+
 #include "emit/code.h"
 #include "emit/numbering.h"
 
 // A work arena beyond this is surely a mistake, and offsets below it cannot overflow.
-#define MAX_TENSOR_BYTES (UINT64_C(1) << 46)
+enum { LARGEST_ARENA_GIB = 256 };
+
+static bool is_too_large(uint64_t bytes) { return bytes > (uint64_t)LARGEST_ARENA_GIB << 30; }
+
+void wk_check_memory(const wk_graph *g, uint64_t bytes, const char *what) {
+  if (is_too_large(bytes))
+    wk_stop(g->job, WICK_UNSUPPORTED, "'%s' needs %.0f GiB for %s; the limit is %d", g->name, ceil(ldexp((double)bytes, -30)), what, LARGEST_ARENA_GIB);
+}
 
 uint64_t wk_planned_bytes(const wk_graph *g, const wk_type *type) {
   wk_type planned = *type;
@@ -14,9 +23,7 @@ uint64_t wk_planned_bytes(const wk_graph *g, const wk_type *type) {
               wk_type_is_static(g->sym, type) ? "" : " (try --bound)");
   }
   uint64_t bytes = wk_type_bytes(&planned);
-  if (bytes > MAX_TENSOR_BYTES)
-    wk_stop(g->job, WICK_UNSUPPORTED, "%s needs over %llu bytes", wk_type_text(NULL, &planned).text,
-            (unsigned long long)MAX_TENSOR_BYTES);
+  if (is_too_large(bytes)) wk_check_memory(g, bytes, wk_type_text(NULL, &planned).text);
   return bytes;
 }
 
@@ -38,6 +45,7 @@ void wk_lay_out_states(wk_state_layout *layout, const wk_graph *g) {
     WK_PUSH(g->job, layout->places, place);
     layout->bytes += wk_planned_bytes(g, &state->type);
     layout->bytes += -layout->bytes % WK_PLAN_ALIGNMENT;
+    wk_check_memory(g, layout->bytes, "its buffers");
   }
 }
 

@@ -61,6 +61,9 @@ static spill *reuse_spill(wk_growth *growth, size_t bytes) {
 }
 
 static spill *new_spill(wk_growth *growth, size_t bytes) {
+  size_t held = growth->arena.bytes;
+  for (const spill *each = growth->spills; each; each = each->next) held += each->block.bytes;
+  if (bytes > PTRDIFF_MAX || !wk_fits_in_memory(held + bytes)) return NULL;
   spill *added = calloc(1, sizeof *added);
   if (added) added->block = wk_block_new(bytes);
   if (!added || !added->block.data) {

@@ -15,14 +15,13 @@ static size_t padding_to(const void *address, size_t alignment) {
 // A block that can hold a huge page starts on one. Its tail keeps small pages, so nothing is rounded up.
 static size_t slack_for(size_t bytes) { return bytes >= HUGE_PAGE ? HUGE_PAGE : 0; }
 
-// The system may grant more than it has, and then kill the process that uses it.
-static bool fits_in_memory(size_t bytes) {
+bool wk_fits_in_memory(size_t bytes) {
   long pages = sysconf(_SC_PHYS_PAGES), page_bytes = sysconf(_SC_PAGESIZE);
   return bytes <= PTRDIFF_MAX && (pages <= 0 || page_bytes <= 0 || bytes / (size_t)page_bytes < (size_t)pages);
 }
 
 static wk_block map_block(size_t bytes) {
-  if (!fits_in_memory(bytes)) return (wk_block){0};
+  if (!wk_fits_in_memory(bytes)) return (wk_block){0};
   size_t slack = slack_for(bytes);
   char *base = mmap(NULL, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (base == MAP_FAILED) return (wk_block){0};
@@ -71,6 +70,7 @@ typedef struct piece {
 
 typedef struct {
   piece *pieces;
+  size_t mapped_bytes;
   void (*cleanup)(void *object);
   void *object;
 } heap_state;
@@ -78,12 +78,14 @@ typedef struct {
 static void *allocate(void *self, size_t bytes, size_t alignment) {
   heap_state *heap = self;
   bool small = alignment <= WK_OBJECT_ALIGNMENT && bytes < MAPPED_FROM;
+  if (bytes >= MAPPED_FROM && !wk_fits_in_memory(heap->mapped_bytes + bytes)) return NULL;
   piece *added = calloc(1, sizeof *added + (small ? bytes : 0));
   if (!added) return NULL;
   added->next = heap->pieces;
   heap->pieces = added;
   if (small) return added->object;
   added->block = wk_block_new(bytes);
+  if (bytes >= MAPPED_FROM) heap->mapped_bytes += added->block.bytes;
   return added->block.data;
 }
 

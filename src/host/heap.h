@@ -10,12 +10,13 @@ typedef struct {
   void *base; // what to free
 } wk_block;
 wk_block wk_block_new(size_t bytes);
-void wk_block_free(wk_block *block);
+void wk_block_free(wk_block *block); // does nothing to a zeroed one
 // For a block of which only scattered parts may ever be touched: if it is large, the rest takes no memory.
 void wk_expect_sparse_use(void *data, size_t bytes);
-void wk_clear_block(
-    void *data,
-    size_t bytes); // zeroes all of one; a large one then takes no memory // does nothing to a zeroed block
+// Zeroes all of a block. A large one then takes no memory.
+void wk_clear_block(void *data, size_t bytes);
+// Whether the machine has so much. The system may grant more, and then kill the process that uses it.
+bool wk_fits_in_memory(size_t bytes);
 
 // An allocator whose release frees all that it gave.
 wick_status wk_heap_new(wk_allocator *heap, wick_error *err);
