@@ -10,7 +10,8 @@ static bool is_too_large(uint64_t bytes) { return bytes > (uint64_t)LARGEST_AREN
 
 void wk_check_memory(const wk_graph *g, uint64_t bytes, const char *what) {
   if (is_too_large(bytes))
-    wk_stop(g->job, WICK_UNSUPPORTED, "'%s' needs %.0f GiB for %s; the limit is %d", g->name, ceil(ldexp((double)bytes, -30)), what, LARGEST_ARENA_GIB);
+    wk_stop(g->job, WICK_UNSUPPORTED, "'%s' needs %.0f GiB for %s; the limit is %d", g->name,
+            ceil(ldexp((double)bytes, -30)), what, LARGEST_ARENA_GIB);
 }
 
 uint64_t wk_planned_bytes(const wk_graph *g, const wk_type *type) {

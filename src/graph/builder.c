@@ -206,10 +206,11 @@ wk_val wk_literal_tensor(wk_builder *b, const wk_type *type, const void *data) {
 // ---- Nodes ----
 
 static wk_node *blank_node(wk_graph *g, const wk_op *op, const wk_val *in, int in_count, int out_count) {
-  wk_node *node = WK_NEW(g->job, wk_node);
-  *node = (wk_node){.op = op, .in_count = in_count, .out_count = out_count, .id = g->node_count++};
-  node->in = wk_duplicate(g->job, in, (size_t)in_count * sizeof(wk_val));
-  node->out = WK_ARRAY(g->job, wk_val, out_count);
+  wk_node *node = wk_empty_node(g);
+  *node = (wk_node){.op = op, .in_count = in_count, .out_count = out_count, .id = node->id};
+  node->in = wk_alloc_on(g->job, WK_SHELF_NODES, (size_t)in_count, sizeof(wk_val));
+  for (int i = 0; i < in_count; i++) node->in[i] = in[i];
+  node->out = wk_alloc_on(g->job, WK_SHELF_NODES, (size_t)out_count, sizeof(wk_val));
   return node;
 }
 

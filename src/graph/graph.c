@@ -14,17 +14,33 @@ wk_graph *wk_graph_new(wk_job *job, wk_symbols *sym, wk_library *library, const 
 }
 
 wk_val wk_value_new(wk_graph *g, wk_kind kind) {
-  wk_val v = WK_NEW(g->job, struct wk_value);
+  wk_val v = wk_alloc_on(g->job, WK_SHELF_VALUES, 1, sizeof *v);
   v->kind = kind;
   v->id = g->value_count++;
   return v;
 }
 
+void wk_check_node_count(wk_job *job, size_t count) {
+  if (count > WK_MOST_NODES)
+    wk_stop(job, WICK_UNSUPPORTED, "a method has over %d nodes, which is the limit", WK_MOST_NODES);
+}
+
+wk_node *wk_empty_node(wk_graph *g) {
+  if (g->node_count >= WK_MOST_MADE_NODES)
+    wk_stop(g->job, WICK_UNSUPPORTED, "'%s' expands to over %d nodes, which is the limit", g->name,
+            WK_MOST_MADE_NODES);
+  wk_node *node = wk_alloc_on(g->job, WK_SHELF_NODES, 1, sizeof *node);
+  node->id = g->node_count++;
+  return node;
+}
+
 wk_node *wk_exported_node(wk_graph *g, wk_region *region, wk_origin *origin) {
+  wk_check_node_count(g->job, g->origins.count + 1);
   origin->index = (uint32_t)g->origins.count;
   WK_PUSH(g->job, g->origins, origin);
-  wk_node *node = WK_NEW(g->job, wk_node);
-  *node = (wk_node){.id = g->node_count++, .origins = WK_NEW(g->job, const wk_origin *), .origin_count = 1};
+  wk_node *node = wk_empty_node(g);
+  node->origins = WK_NEW(g->job, const wk_origin *);
+  node->origin_count = 1;
   node->origins[0] = origin;
   wk_link_before(region, NULL, node);
   return node;

@@ -139,6 +139,10 @@ struct wk_graph {
   uint32_t value_count, node_count;
 };
 
+// Of a method as it was exported, and of all that the compiler makes for it on the way.
+enum { WK_MOST_NODES = 1000000, WK_MOST_MADE_NODES = 16000000 };
+void wk_check_node_count(wk_job *job, size_t count); // stops the job past the first
+
 #define WK_EACH_NODE(node, region) for (wk_node *node = (region)->first; node; node = node->next)
 
 wk_graph *wk_graph_new(wk_job *job, wk_symbols *sym, wk_library *library, const char *name);

@@ -58,3 +58,5 @@ wk_val *wk_bind_arguments(wk_builder *b, const wk_signature *signature, const wk
 // Makes a call on a 0-d tensor and a number as one on a vector, where only that keeps the number's value. NULL
 // for any other call.
 wk_val wk_call_with_wide_number(wk_builder *b, const wk_signature *signature, const wk_val *args, int count);
+
+wk_node *wk_empty_node(wk_graph *g); // all zeros but its id

@@ -18,6 +18,12 @@ typedef struct cleanup {
   struct cleanup *earlier;
 } cleanup;
 
+// What is left of a shelf's newest chunk.
+typedef struct {
+  char *at;
+  size_t bytes;
+} room;
+
 struct wk_job {
   jmp_buf *escape;
   wick_status status;
@@ -26,8 +32,7 @@ struct wk_job {
   bool (*is_cancelled)(void *user);
   void *user;
   block blocks; // the head of a ring
-  char *room; // what is left of the newest chunk
-  size_t room_bytes;
+  room rooms[WK_SHELF_COUNT];
   cleanup *cleanups, *spare_cleanup;
 };
 
@@ -146,23 +151,27 @@ void wk_give_back(wk_job *job, void *memory) {
   free(old);
 }
 
-void *wk_alloc(wk_job *job, size_t count, size_t size) {
+void *wk_alloc(wk_job *job, size_t count, size_t size) { return wk_alloc_on(job, WK_SHELF_ANY, count, size); }
+
+void *wk_alloc_on(wk_job *job, wk_shelf shelf, size_t count, size_t size) {
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes)) bytes = SIZE_MAX;
   if (bytes > CHUNK_BYTES / 8) return memset(wk_borrow(job, bytes), 0, bytes);
   bytes = bytes ? (bytes + 15) / 16 * 16 : 16;
-  if (bytes > job->room_bytes) {
-    job->room = wk_borrow(job, CHUNK_BYTES);
-    job->room_bytes = CHUNK_BYTES;
-  }
-  job->room += bytes;
-  job->room_bytes -= bytes;
-  return memset(job->room - bytes, 0, bytes);
+  room *left = &job->rooms[shelf];
+  if (bytes > left->bytes) *left = (room){wk_borrow(job, CHUNK_BYTES), CHUNK_BYTES};
+  left->at += bytes;
+  left->bytes -= bytes;
+  return memset(left->at - bytes, 0, bytes);
 }
 
 void *wk_duplicate(wk_job *job, const void *data, size_t bytes) {
   void *copy = wk_alloc(job, bytes + 1, 1);
   return bytes ? memcpy(copy, data, bytes) : copy;
+}
+
+char *wk_copy_text(wk_job *job, const char *text) {
+  return text ? wk_duplicate(job, text, strlen(text)) : NULL;
 }
 
 char *wk_printf(wk_job *job, const char *format, ...) {

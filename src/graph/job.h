@@ -33,7 +33,12 @@ void wk_stop_if_cancelled(wk_job *job); // reporting progress and allocating do 
 void *wk_alloc(wk_job *job, size_t count, size_t size); // zeroed; aligned to 16
 #define WK_NEW(job, type) ((type *)wk_alloc(job, 1, sizeof(type)))
 #define WK_ARRAY(job, type, count) ((type *)wk_alloc(job, (size_t)(count), sizeof(type)))
+// What every pass walks is kept together, in the order of its making, so that a large graph streams through the
+// caches.
+typedef enum { WK_SHELF_ANY, WK_SHELF_NODES, WK_SHELF_VALUES, WK_SHELF_COUNT } wk_shelf;
+void *wk_alloc_on(wk_job *job, wk_shelf shelf, size_t count, size_t size);
 void *wk_duplicate(wk_job *job, const void *data, size_t bytes); // with a zero byte after it
+char *wk_copy_text(wk_job *job, const char *text); // NULL gives NULL
 WK_PRINTF(2) char *wk_printf(wk_job *job, const char *format, ...);
 // strtod, whatever decimal mark the application's locale has.
 double wk_parse_real(const char *text, char **end);

@@ -22,12 +22,16 @@ uint64_t wk_hash(uint64_t seed, const void *data, size_t length) {
   return mix(state, state >> 32);
 }
 
+// wk_hash gives no two short keys of one length the same hash, so they need no copy, nor a look at one.
+static bool is_short(size_t length) { return length <= sizeof(uint64_t); }
+
 // The entry that holds the key, or the free one where it belongs.
 static entry *find(const wk_map *map, const void *key, size_t length, uint64_t hash) {
   for (size_t at = (size_t)hash;; at++) {
     entry *e = &map->entries[at & (map->capacity - 1)];
     if (!e->key) return e;
-    if (e->hash == hash && e->length == length && (!length || memcmp(e->key, key, length) == 0)) return e;
+    if (e->hash == hash && e->length == length && (is_short(length) || memcmp(e->key, key, length) == 0))
+      return e;
   }
 }
 
@@ -50,7 +54,7 @@ void **wk_map_slot(wk_job *job, wk_map *map, const void *key, size_t length) {
   uint64_t hash = wk_hash(0, key, length);
   entry *e = find(map, key, length, hash);
   if (!e->key) {
-    *e = (entry){wk_duplicate(job, key, length), length, hash, NULL};
+    *e = (entry){is_short(length) ? "" : wk_duplicate(job, key, length), length, hash, NULL};
     map->count++;
   }
   return &e->value;

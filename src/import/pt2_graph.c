@@ -92,7 +92,7 @@ static wk_val read_literal(wk_pt2 *r, const char *tag, json_object *value) {
     v->i = json_object_get_boolean(wk_json_as(r, value, json_type_boolean, tag));
   } else if (is(tag, "as_string")) {
     v->kind = WK_STRING;
-    v->s = json_object_get_string(wk_json_as(r, value, json_type_string, tag));
+    v->s = wk_copy_text(r->job, json_object_get_string(wk_json_as(r, value, json_type_string, tag)));
   }
   return v;
 }
@@ -114,8 +114,7 @@ static wk_val define_name(wk_pt2 *r, wk_pt2_scope *scope, const char *tag, const
                                     : is(tag, "as_sym_bool") ? WK_BOOL
                                                              : WK_FLOAT);
   if (v->kind == WK_TENSOR) {
-    wk_pt2_describe(
-        r, wk_json_field(r, json_object_object_get(scope->json, "tensor_values"), name, json_type_object), v);
+    wk_pt2_describe(r, wk_json_as(r, wk_pt2_tensor_meta(r, scope->json, name), json_type_object, name), v);
   } else if (v->kind == WK_INT) {
     v->i = wk_pt2_size(
         r, wk_json_field(r, json_object_object_get(scope->json, "sym_int_values"), name, json_type_object));
@@ -301,8 +300,9 @@ static void read_call(wk_pt2 *r, wk_pt2_scope *scope, json_object *json, const c
 
 wk_val wk_pt2_read_nodes(wk_pt2 *r, wk_pt2_scope *scope) {
   json_object *nodes = wk_json_field(r, scope->json, "nodes", json_type_array);
+  wk_check_node_count(r->job, wk_json_length(nodes));
   for (size_t i = 0; i < wk_json_length(nodes); i++) {
-    json_object *json = wk_json_item(nodes, i);
+    json_object *json = wk_pt2_node_at(r, nodes, i);
     const char *op = wk_pt2_operator_name(r->job, wk_json_text(r, json, "target"));
     if (!read_control_flow(r, scope, json, op) && !inline_wrapper(r, scope, json, op))
       read_call(r, scope, json, op);

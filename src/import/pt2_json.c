@@ -16,12 +16,12 @@ void wk_pt2_damaged(const wk_pt2 *r, const char *format, ...) {
 
 static void release(void *object) { json_object_put(object); }
 
+json_object *wk_json_parse_to_own(wk_job *job, const char *text, size_t length) {
+  return length < INT_MAX ? wk_parse_json(job, text, length, DEEPEST_JSON, 0).root : NULL;
+}
+
 json_object *wk_json_parse(wk_job *job, const char *text, size_t length) {
-  if (length >= INT_MAX) return NULL;
-  json_tokener *tokener = json_tokener_new_ex(DEEPEST_JSON);
-  if (!tokener) wk_stop(job, WICK_NO_MEMORY, "out of memory");
-  json_object *root = json_tokener_parse_ex(tokener, text, (int)length);
-  json_tokener_free(tokener);
+  json_object *root = wk_json_parse_to_own(job, text, length);
   if (root) wk_defer(job, release, root);
   return root;
 }

@@ -59,7 +59,7 @@ static void read_module(wk_job *job, const char *stack, wk_origin *origin) {
   const char *class_name = path ? strchr(++path, ',') : NULL;
   if (!class_name) return;
   origin->module = wk_duplicate(job, path, (size_t)(class_name - path));
-  origin->module_class = class_name + 1;
+  origin->module_class = wk_copy_text(job, class_name + 1);
 }
 
 static const char *greatest_ancestor(wk_job *job, const char *from_node) {
@@ -69,8 +69,9 @@ static const char *greatest_ancestor(wk_job *job, const char *from_node) {
     ancestor = wk_json_item(list, wk_json_length(list) - 1);
   }
   const char *name = wk_json_optional_text(ancestor, "name");
-  return name ? wk_printf(job, "%s in %s", name,
-                          json_object_to_json_string(json_object_object_get(ancestor, "graph_id")))
+  return name ? wk_printf(
+                    job, "%s in %s", name,
+                    wk_json_printed(job, json_object_object_get(ancestor, "graph_id"), JSON_C_TO_STRING_SPACED))
               : NULL;
 }
 
@@ -91,12 +92,13 @@ wk_origin *wk_pt2_origin(wk_pt2 *r, json_object *node, const char *op) {
     if (!*parsed) read_trace(r->job, trace, *parsed = WK_NEW(r->job, wk_origin));
     *origin = *(const wk_origin *)*parsed;
   }
-  origin->node = node_name(r, node, op);
-  origin->op = op;
-  origin->custom = wk_json_optional_text(metadata, "custom");
+  origin->node = wk_copy_text(r->job, node_name(r, node, op));
+  origin->op = wk_copy_text(r->job, op);
+  origin->custom = wk_copy_text(r->job, wk_json_optional_text(metadata, "custom"));
 
   const char *torch_fn = wk_json_optional_text(metadata, "torch_fn"); // "conv2d_1;builtin_function.conv2d"
-  origin->torch_fn = torch_fn && strchr(torch_fn, ';') ? strchr(torch_fn, ';') + 1 : torch_fn;
+  origin->torch_fn =
+      wk_copy_text(r->job, torch_fn && strchr(torch_fn, ';') ? strchr(torch_fn, ';') + 1 : torch_fn);
   const char *modules = wk_json_optional_text(metadata, "nn_module_stack");
   // Nodes that PyTorch adds for itself, such as size checks, have a placeholder there.
   if (modules && !strstr(modules, "_empty_nn_module_stack")) read_module(r->job, modules, origin);

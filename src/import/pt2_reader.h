@@ -1,11 +1,12 @@
 // What the parts of the .pt2 importer share. Anything unexpected in the file stops the job.
 #pragma once
 
-#include <json.h>
-
+#include "graph/json.h"
 #include "graph/tally.h"
 #include "import/archive.h"
 #include "import/pt2.h"
+
+typedef struct wk_pt2_pieces wk_pt2_pieces;
 
 typedef struct {
   wk_imports *imports;
@@ -16,6 +17,7 @@ typedef struct {
   wk_exported exported;
   wk_graph *graph;
 
+  wk_pt2_pieces *pieces;
   json_object *ranges; // range_constraints
   json_object *weights, *constants; // the two configs
   wk_map sizes; // a symbol's name, or an expression's text -> wk_dim *
@@ -29,6 +31,7 @@ typedef struct {
 // ---- pt2_json.c ----
 WK_PRINTF(2) _Noreturn void wk_pt2_damaged(const wk_pt2 *r, const char *format, ...);
 json_object *wk_json_parse(wk_job *job, const char *text, size_t length); // NULL if it is not JSON
+json_object *wk_json_parse_to_own(wk_job *job, const char *text, size_t length); // the caller releases it
 json_object *wk_json_as(const wk_pt2 *r, json_object *value, json_type type, const char *what);
 json_object *wk_json_field(const wk_pt2 *r, json_object *object, const char *key, json_type type);
 json_object *wk_json_optional(json_object *object, const char *key, json_type type); // NULL unless it is there
@@ -39,6 +42,13 @@ const char *wk_json_union(const wk_pt2 *r, json_object *object, json_object **va
 // These take NULL, or anything that is not an array, as empty.
 size_t wk_json_length(json_object *array);
 json_object *wk_json_item(json_object *array, size_t index);
+
+// ---- pt2_pieces.c ----
+// As wk_json_parse, but the main graph's nodes and tensor_values can be read only through the next two.
+json_object *wk_pt2_parse_program(wk_pt2 *r, const char *text, size_t length);
+// A node, with its strings, lasts until the main graph's next one is read.
+json_object *wk_pt2_node_at(wk_pt2 *r, json_object *nodes, size_t index);
+json_object *wk_pt2_tensor_meta(wk_pt2 *r, json_object *graph, const char *name); // NULL if there is none
 
 // ---- pt2_sizes.c ----
 // Makes the symbols that the user's inputs bring.

@@ -18,8 +18,7 @@ static void collect_sizes(wk_pt2 *r, json_object *graph, json_object *input, int
   if (!name) return;
   json_object *integer = json_object_object_get(json_object_object_get(graph, "sym_int_values"), name);
   if (integer) WK_PUSH(r->job, *all, (wk_input_size){integer, name, position, -1});
-  json_object *sizes = json_object_object_get(
-      json_object_object_get(json_object_object_get(graph, "tensor_values"), name), "sizes");
+  json_object *sizes = json_object_object_get(wk_pt2_tensor_meta(r, graph, name), "sizes");
   for (size_t d = 0; d < wk_json_length(sizes); d++) {
     WK_PUSH(r->job, *all, (wk_input_size){wk_json_item(sizes, d), name, position, (int)d});
   }
@@ -105,6 +104,11 @@ static json_object *keys_of(wk_pt2 *r, json_object *tree, json_object *namedtupl
                     : wk_json_parse(r->job, context, strlen(context));
 }
 
+static const char *key_text(const wk_pt2 *r, json_object *key) {
+  return json_object_is_type(key, json_type_string) ? json_object_get_string(key)
+                                                    : wk_json_printed(r->job, key, JSON_C_TO_STRING_SPACED);
+}
+
 // Names each leaf by its path, such as "logits" or "boxes.0". A leaf with no key on its path has no name here.
 static void name_leaves(wk_pt2 *r, json_object *tree, json_object *namedtuples, const char *path) {
   if (!wk_json_optional_text(tree, "type")) {
@@ -115,7 +119,7 @@ static void name_leaves(wk_pt2 *r, json_object *tree, json_object *namedtuples, 
   json_object *children = json_object_object_get(tree, "children_spec"), *keys = keys_of(r, tree, namedtuples);
   for (size_t i = 0; i < wk_json_length(children); i++) {
     json_object *key = wk_json_length(keys) == wk_json_length(children) ? wk_json_item(keys, i) : NULL;
-    const char *step = key ? json_object_get_string(key) : path ? wk_printf(r->job, "%zu", i) : NULL;
+    const char *step = key ? key_text(r, key) : path ? wk_printf(r->job, "%zu", i) : NULL;
     name_leaves(r, wk_json_item(children, i), namedtuples,
                 path ? wk_printf(r->job, "%s.%s", path, step) : step);
   }
@@ -136,7 +140,7 @@ static void read_call(wk_pt2 *r, json_object *graph_module, json_object *namedtu
   }
   if (!json_object_is_type(namedtuples, json_type_object) || json_object_object_length(namedtuples) == 0)
     return;
-  const char *fields = json_object_to_json_string_ext(namedtuples, JSON_C_TO_STRING_PLAIN);
+  const char *fields = wk_json_printed(r->job, namedtuples, JSON_C_TO_STRING_PLAIN);
   if (!fields) wk_stop(r->job, WICK_NO_MEMORY, "out of memory for the names of tuples' fields");
   g->tuple_fields = wk_printf(r->job, "%s", fields);
 }

@@ -90,7 +90,7 @@ wk_val wk_pt2_stored_tensor(wk_pt2 *r, const char *name) {
   json_object *meta = wk_json_field(r, config, "tensor_meta", json_type_object);
   const char *path = wk_printf(r->job, "%sdata/%s/%s", r->root, weight ? "weights" : "constants",
                                wk_json_text(r, config, "path_name"));
-  const char *key = wk_printf(r->job, "%s %s", path, json_object_to_json_string(meta));
+  const char *key = wk_printf(r->job, "%s %s", path, wk_json_printed(r->job, meta, JSON_C_TO_STRING_PLAIN));
   wk_val tied = wk_map_get_text(&r->stored_tensors, key);
   if (tied) return tied;
 

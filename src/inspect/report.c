@@ -1,9 +1,10 @@
 #include "inspect/report.h"
 
-#include <json.h>
 #include <math.h>
 #include <stdlib.h>
 #include <utf8proc.h>
+
+#include "graph/json.h"
 
 static json_object *made(wk_job *job, json_object *json) {
   if (!json) wk_stop(job, WICK_NO_MEMORY, "no memory for the report");
@@ -89,7 +90,10 @@ wk_report wk_item(wk_report array, size_t index) {
   return (wk_report){array.job, json_object_array_get_idx(array.json, index)};
 }
 
-const char *wk_report_text(wk_report value) { return value.json ? json_object_get_string(value.json) : ""; }
+const char *wk_report_text(wk_report value) {
+  if (json_object_is_type(value.json, json_type_string)) return json_object_get_string(value.json);
+  return value.json ? wk_json_printed(value.job, value.json, JSON_C_TO_STRING_SPACED) : "";
+}
 
 double wk_real_of(wk_report object, const char *key) {
   return json_object_get_double(wk_member(object, key).json);
@@ -128,9 +132,7 @@ void wk_sort_rising(wk_report array, const char *key) { sort(array, key, -1); }
 const char *wk_report_json(wk_report report, bool indented) {
   int flags =
       JSON_C_TO_STRING_NOSLASHESCAPE | (indented ? JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED : 0);
-  const char *text = json_object_to_json_string_ext(report.json, flags);
-  if (!text) made(report.job, NULL);
-  return text;
+  return wk_json_printed(report.job, report.json, flags);
 }
 
 void wk_print_json(wk_report report, FILE *out) { fprintf(out, "%s\n", wk_report_json(report, true)); }

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "graph/json.h"
 #include "host/file.h"
 
 enum { MAX_FILE_BYTES = 64 << 20, MAX_VALUES = 4 << 20, OBJECT_WEIGHT = 8, MAX_ID = (1 << 22) - 1 };
@@ -55,17 +56,14 @@ static void check_parsable(const wk_reader *r, wk_str text) {
 json_object *wk_read_json_file(const wk_reader *r) {
   wk_str text = wk_read_text_file(r);
   check_parsable(r, text);
-  json_tokener *tokener = json_tokener_new();
-  if (!tokener) wk_stop(r->job, WICK_NO_MEMORY, "out of memory");
-  json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
-  json_object *root = json_tokener_parse_ex(tokener, text.at, (int)text.length);
-  enum json_tokener_error fault = json_tokener_get_error(tokener);
-  size_t end = json_tokener_get_parse_end(tokener);
-  json_tokener_free(tokener);
+  wk_parsed_json parsed =
+      wk_parse_json(r->job, text.at, text.length, JSON_TOKENER_DEFAULT_DEPTH, JSON_TOKENER_STRICT);
+  json_object *root = parsed.root;
   wk_defer(r->job, release, root);
-  if (fault != json_tokener_success)
+  if (parsed.fault != json_tokener_success)
     wk_stop(r->job, WICK_BAD_FILE, "%s is not valid JSON: %s at byte %zu", r->path,
-            fault == json_tokener_continue ? "it ends early" : json_tokener_error_desc(fault), end);
+            parsed.fault == json_tokener_continue ? "it ends early" : json_tokener_error_desc(parsed.fault),
+            parsed.end);
   if (!json_object_is_type(root, json_type_object)) wk_reject_damaged(r, "it is not a JSON object");
   return root;
 }

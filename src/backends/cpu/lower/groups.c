@@ -60,18 +60,20 @@ static void note_user(wk_cpu_lowerer *l, wk_val v, const wk_node *n) {
 
 void wk_cpu_form_groups(wk_cpu_lowerer *l, const wk_cpu_family *const *families) {
   size_t count = l->partition->node_count;
+  node_facts **facts = WK_ARRAY(l->job, node_facts *, count);
   for (size_t i = 0; i < count; i++) {
     const wk_node *n = l->partition->nodes[i];
-    *of_node(l, n) = (node_facts){wk_cpu_family_of(l->graph, n, NULL), NULL, i};
+    facts[i] = of_node(l, n);
+    *facts[i] = (node_facts){wk_cpu_family_of(l->graph, n, NULL), NULL, i};
     for (int j = 0; j < n->in_count; j++) note_user(l, n->in[j], n);
   }
   for (const wk_cpu_family *family; (family = *families++) != NULL;)
     for (size_t i = 0; i < count; i++) {
-      const wk_node *n = l->partition->nodes[family->backwards ? count - 1 - i : i];
-      if (of_node(l, n)->family != family || of_node(l, n)->group) continue;
+      size_t at = family->backwards ? count - 1 - i : i;
+      if (facts[at]->family != family || facts[at]->group) continue;
       wk_cpu_group *group = WK_NEW(l->job, wk_cpu_group);
       group->family = family;
-      wk_cpu_join(l, group, n);
+      wk_cpu_join(l, group, l->partition->nodes[at]);
       if (family->fuse) family->fuse(l, group);
     }
 }
