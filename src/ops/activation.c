@@ -47,13 +47,24 @@ static wk_real real_at_most(const wk_real *x) { return wk_real_min(x[0], x[2]); 
 static int64_t int_at_most(const int64_t *x) { return wk_int_min(x[0], x[2]); }
 static wk_real real_between(const wk_real *x) { return wk_real_min(wk_real_max(x[0], x[1]), x[2]); }
 static int64_t int_between(const int64_t *x) { return wk_int_min(wk_int_max(x[0], x[1]), x[2]); }
+
+// Beside integers, a bound that is an int is read as it is: one that the dtype cannot hold must not wrap.
+static bool has_int_bounds(const wk_call *c) {
+  bool all_ints = wk_is_integer(c->arg[0].tensor.type.dtype);
+  for (int i = 1; i <= 2; i++) all_ints &= c->arg[i].kind == WK_INT || c->arg[i].kind == WK_NONE;
+  return all_ints;
+}
+
 static wick_status choose_clamp(const wk_call *c, const wk_formula **formula) {
-  static const wk_formula at_least = {2, .real2 = wk_real_max, .int2 = wk_int_max};
-  static const wk_formula at_most = {3, .reals = real_at_most, .ints = int_at_most};
-  static const wk_formula between = {3, .reals = real_between, .ints = int_between};
+  static const wk_formula promoted[] = {{2, .real2 = wk_real_max, .int2 = wk_int_max},
+                                        {3, .reals = real_at_most, .ints = int_at_most},
+                                        {3, .reals = real_between, .ints = int_between}};
+  static const wk_formula by_ints[] = {{2, ALL_BUT_SELF, .int2 = wk_int_max},
+                                       {3, ALL_BUT_SELF, .ints = int_at_most},
+                                       {3, ALL_BUT_SELF, .ints = int_between}};
   bool has_min = c->arg[1].kind != WK_NONE, has_max = c->arg[2].kind != WK_NONE;
   WK_REQUIRE(c->err, has_min || has_max, "needs a min or a max");
-  *formula = !has_max ? &at_least : !has_min ? &at_most : &between;
+  *formula = &(has_int_bounds(c) ? by_ints : promoted)[!has_max ? 0 : !has_min ? 1 : 2];
   return WICK_OK;
 }
 WK_ELEMENTWISE_OP(clamp, "aten::clamp", "aten::clamp.out", "Tensor self, Scalar? min=None, Scalar? max=None",

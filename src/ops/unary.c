@@ -52,13 +52,17 @@ WK_UNARY_OP(isnan, .flags = WK_MAKES_BOOL | WK_MAKES_FLOAT, .real1 = is_nan);
 WK_UNARY_OP(isinf, .flags = WK_MAKES_BOOL | WK_MAKES_FLOAT, .real1 = is_inf);
 
 static wk_real logit(wk_real x) { return log(x / (1 - x)); }
-static wk_real clamped_logit(wk_real x, wk_real eps) {
-  return logit(eps < 0 ? x : x < eps ? eps : x > 1 - eps ? 1 - eps : x);
+static wk_real logit_within(wk_real x, wk_real low, wk_real high) {
+  return logit(low < 0 ? x : x < low ? low : x > high ? high : x);
 }
+// PyTorch rounds 1 - eps to the dtype, which shows in the result: logit(1) is infinite for a tiny eps.
+static wk_real float_logit(wk_real x, wk_real eps) { return logit_within(x, (float)eps, 1 - (float)eps); }
+static wk_real double_logit(wk_real x, wk_real eps) { return logit_within(x, eps, 1 - eps); }
 static wick_status choose_logit(const wk_call *c, const wk_formula **formula) {
   static const wk_formula plain = {1, .flags = WK_MAKES_FLOAT, .real1 = logit};
-  static const wk_formula clamped = {2, .unpromoted = 2, .flags = WK_MAKES_FLOAT, .real2 = clamped_logit};
-  *formula = c->arg[1].kind == WK_NONE ? &plain : &clamped;
+  static const wk_formula single = {2, .unpromoted = 2, .flags = WK_MAKES_FLOAT, .real2 = float_logit};
+  static const wk_formula wide = {2, .unpromoted = 2, .real2 = double_logit};
+  *formula = c->arg[1].kind == WK_NONE ? &plain : c->arg[0].tensor.type.dtype == WICK_FLOAT64 ? &wide : &single;
   return WICK_OK;
 }
 WK_ELEMENTWISE_OP(logit, "aten::logit", "aten::logit.out", "Tensor self, float? eps=None",
