@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from harness import assert_matches, eager, export, run, wick_json
+from harness import assert_matches, eager, export, run, wick, wick_json
 from torch import nn
 from tosa_harness import calibration_flags, compile_for_tosa, decibels
 
@@ -103,6 +103,8 @@ def movement_cases():
         "div": lambda x, y: x / (y.abs() + 2) / -3,
         "negative divisor": lambda x, y: x / (-2 - y.abs()),
         "extremes": lambda x, y: torch.maximum(x, y) + torch.minimum(x, y * 2),
+        "far bound": lambda x, y: torch.minimum(x, torch.full((8,), 1e9)),
+        "uneven divisors": lambda x, y: x / torch.tensor([1e-3, 1, 1e3, 5] * 2),
         "where": lambda x, y: torch.where(torch.arange(8) % 3 == 0, x, y),
         "sum": lambda x, y: y.sum((0, 2)),
         "mean of planes": lambda x, y: y.mean((2, 3)),
@@ -228,6 +230,13 @@ def assert_all_match(program, inputs, wants, folder):
         assert_matches(got, want, name)
 
 
+def assert_all_near(program, inputs, wants, folder):
+    """One rounding of a normal variable to int8 leaves about 40 dB, and a case has up to six."""
+    gots = run(program, [inputs], folder)[0]
+    found = {name: decibels(got, want) for got, (name, want) in zip(gots, wants.items(), strict=True)}
+    assert {name: np.round(db) for name, db in found.items() if not db > 30} == {}
+
+
 def test_floats_match_pytorch(family, tmp_path):
     source, inputs, wants = family
     assert_all_match(compile_for_tosa(source, tmp_path, "--strict"), inputs, wants, tmp_path)
@@ -240,12 +249,26 @@ def test_infinities_and_nans_match_pytorch(tmp_path):
 
 
 def test_integers_lose_only_what_rounding_must(family, tmp_path):
-    """One rounding of a normal variable to int8 leaves about 40 dB, and a case has up to six."""
     source, inputs, wants = family
     program = compile_for_tosa(source, tmp_path, *calibration_flags([inputs], tmp_path))
     assert {row["reason"][:41] for row in wick_json("explain", program)["rejected"]} == {
         "it converts between float32 and int8 at t"
     }
-    gots = run(program, [inputs], tmp_path)[0]
-    found = {name: decibels(got, want) for got, (name, want) in zip(gots, wants.items(), strict=True)}
-    assert {name: np.round(db) for name, db in found.items() if not db > 30} == {}
+    assert_all_near(program, inputs, wants, tmp_path)
+
+
+@pytest.mark.parametrize("target", ["tosa", "cortex-m"])
+def test_what_int8_would_get_wrong_stays_in_float(target, tmp_path):
+    odd = torch.tensor([False, True] * 4)
+    model = Many(
+        {
+            "soft cap": lambda x, y: (torch.tanh(x @ y.mT / 0.5) * 0.5).softmax(-1) @ y,
+            "added mask": lambda x, y: (x + odd * -1e4).softmax(-1),
+            "filled mask": lambda x, y: x.masked_fill(odd, -1e9).softmax(-1),
+            "padded": lambda x, y: F.max_pool2d(F.pad(x, (1, 1, 1, 1), value=-1e9), 3),
+        }
+    )
+    inputs = torch.randn(2, 6, 9, 8), torch.randn(2, 6, 9, 8)
+    source, program = export(model, inputs, tmp_path / "model.pt2"), tmp_path / "model.pte"
+    wick("compile", source, "-o", program, "--target", target, *calibration_flags([inputs], tmp_path))
+    assert_all_near(program, inputs, dict(zip(model.cases, model(*inputs), strict=True)), tmp_path)

@@ -3,7 +3,7 @@
 #include "passes/quantise/roles.h"
 #include "passes/quantise/weights.h"
 
-static const float LARGEST_FLOAT16 = 65504, LARGEST_WEIGHT = 1e30f;
+static const float LARGEST_FLOAT16 = 65504, LARGEST_WEIGHT = 1e30f, MILDEST_MASK = -9e3f;
 
 typedef struct {
   const wk_graph *g;
@@ -45,6 +45,11 @@ static bool is_blank_input(const wk_node *n, wk_val v, const wk_observation *o) 
   return o->least == o->most && (!v->producer || (wk_is_layer(n) && v->producer != n));
 }
 
+// Scores with a mask such as -1e9 among them: on a grid that holds it, all the others would round to 0.
+static bool is_swamped(const wk_observation *o) {
+  return o->least <= MILDEST_MASK && o->most > 0 && o->most < -o->least / (2 * UINT8_MAX);
+}
+
 static void check_value(void *user, wk_val v) {
   survey *s = user;
   const wk_observation *o = s->q->observed[v->id];
@@ -52,6 +57,8 @@ static void check_value(void *user, wk_val v) {
     s->flaw = "a value that is infinite, NaN or beyond 1e30";
   else if (!v->constant && !o->was_seen)
     s->flaw = "no sample that runs it";
+  else if (!v->constant && is_swamped(o))
+    s->flaw = "a mask so far below the other values that they would round to 0";
   else if (!v->constant && is_blank_input(s->node, v, o))
     s->flaw = "an input that is zero on every sample";
 }

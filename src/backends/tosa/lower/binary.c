@@ -107,6 +107,12 @@ static tosa_view integer_terms(const tosa_call *c) {
   return tosa_on_grid(tosa_binary(op, tosa_widen(a, scale), widen_times(b, fabs(alpha), scale)), scale, 0);
 }
 
+// Rounding keeps order, so both sides go to the result's grid. One that reaches far then costs the other nothing.
+static tosa_view integer_extreme(const tosa_call *c) {
+  tosa_view a = tosa_like_result(c, c->n->in[0]), b = tosa_like_result(c, c->n->in[1]);
+  return tosa_on_grid(tosa_binary((tosa_op)c->detail, a, b), a.scale, a.zero_point);
+}
+
 static tosa_view factor_of(tosa_view x) {
   return tosa_widen(x, x.scale ? x.scale : fmax(tosa_reach(x), FLT_MIN) / FACTOR_STEPS);
 }
@@ -162,17 +168,17 @@ static wick_status check_logic(const wk_graph *g, const wk_node *n, bool is_inte
 
 #define LOGIC(name, lowering, tosa) \
   { &wk_op_##name, lowering, lowering, check_logic, TOSA_BOOLS, TOSA_##tosa }
-#define TERMS(name, tosa) \
-  { &wk_op_##name, arithmetic, integer_terms, check_numbers, TOSA_BOOLS, TOSA_##tosa }
+#define ARITHMETIC(name, in_integers, tosa) \
+  { &wk_op_##name, arithmetic, in_integers, check_numbers, TOSA_BOOLS, TOSA_##tosa }
 #define COMPARISON(name, lowering, tosa) \
   { &wk_op_##name, lowering, NULL, NULL, TOSA_BOOLS, TOSA_##tosa }
 
 const tosa_recipe tosa_binary_recipes[] = {
-    TERMS(add, ADD),
-    TERMS(sub, SUB),
-    TERMS(maximum, MAXIMUM),
-    TERMS(minimum, MINIMUM),
-    {&wk_op_mul, arithmetic, integer_mul, check_numbers, TOSA_BOOLS, TOSA_MUL},
+    ARITHMETIC(add, integer_terms, ADD),
+    ARITHMETIC(sub, integer_terms, SUB),
+    ARITHMETIC(maximum, integer_extreme, MAXIMUM),
+    ARITHMETIC(minimum, integer_extreme, MINIMUM),
+    ARITHMETIC(mul, integer_mul, MUL),
     {&wk_op_div, divide, integer_divide, check_numbers, TOSA_BOOLS},
     {&wk_op_where, where, where, check_numbers, TOSA_BOOLS},
     {&wk_op_masked_fill, masked_fill, masked_fill, check_numbers, TOSA_BOOLS},

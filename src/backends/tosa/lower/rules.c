@@ -3,6 +3,7 @@
 
 #include "backends/tosa/lower/program.h"
 #include "graph/constant.h"
+#include "ops/attention.h"
 #include "passes/decompose/numeric.h"
 
 // TOSA has no int64. An index that is out of range stays so, rather than wrap.
@@ -44,6 +45,14 @@ static wk_val exponent_as_number(wk_builder *b, const wk_node *n) {
   return is_number && n->in[0]->type.dtype == WICK_FLOAT32 ? WK_OP(b, pow_scalar, n->in[0], exponent) : WK_KEEP;
 }
 
+// A grid would round a small divisor to 0, though that gives the largest results.
+static wk_val divisor_as_factor(wk_builder *b, const wk_node *n) {
+  wk_val x = n->in[0], divisor = n->in[1];
+  if (!divisor->constant || divisor->type.rank == 0 || !wk_type_is_static(b->sym, &x->type)) return WK_KEEP;
+  if (x->type.dtype != WICK_FLOAT32 || divisor->type.dtype != WICK_FLOAT32) return WK_KEEP;
+  return wk_mul(b, x, WK_OP(b, reciprocal, divisor));
+}
+
 // Whether each row of a constant mask holds only 0 and numbers that hide a key, and shows some key.
 static bool only_hides(wk_job *job, wk_val mask) {
   const float hiding = -1e4F;
@@ -61,7 +70,6 @@ static bool only_hides(wk_job *job, wk_val mask) {
 
 // No grid holds -inf.
 static wk_val mask_as_bools(wk_builder *b, const wk_node *n) {
-  enum { MASK = 3 };
   wk_val *args = wk_copy_operands(b, n), mask = args[MASK];
   if (!mask->constant || mask->type.dtype != WICK_FLOAT32 || mask->type.rank == 0 || !only_hides(b->job, mask))
     return WK_KEEP;
@@ -108,6 +116,7 @@ const wk_rule wk_tosa_rules[] = {
     {"tosa: a write as a cat", &wk_op_select_scatter, scatter_as_cat},
     {"tosa: index as index_select", &wk_op_index, index_as_select},
     {"tosa: exponent as a number", &wk_op_pow, exponent_as_number},
+    {"tosa: divisor as a factor", &wk_op_div, divisor_as_factor},
     {"tosa: mask as bools", &wk_op_attention, mask_as_bools},
     {"tosa: indices to int32", &wk_op_embedding, narrow_indices},
     {"tosa: indices to int32", &wk_op_index_select, narrow_indices},

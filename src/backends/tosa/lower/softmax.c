@@ -2,11 +2,11 @@
 #include <math.h>
 
 #include "backends/tosa/lower/recipe.h"
+#include "ops/attention.h"
 
-enum { QUERY, KEY, VALUE, MASK, IS_CAUSAL, SCALE };
 // The longest rows, and the deepest heads, whose sums stay within int32.
 enum { LONGEST_ROW = 1 << 16, MOST_KEYS = 1 << 14, DEEPEST_HEAD = 1 << 12 };
-enum { LARGEST_SCORE = 1 << 28, HIDDEN_SCORE = -(1 << 30) };
+enum { LARGEST_SCORE = 1 << 28, LOWEST_SCORE = -(1 << 30) };
 
 static unsigned dim_of(const tosa_call *c) { return 1U << tosa_dim(c->n->in[1], c->n->in[0]->type.rank); }
 
@@ -17,8 +17,7 @@ static tosa_view float_softmax(const tosa_call *c) {
   return tosa_mul(powers, tosa_unary(TOSA_RECIPROCAL, total));
 }
 
-// One byte, from bit `low`, of largest * exp(-distance * step). `index` is 127 - distance. The byte is less
-// 128.
+// One byte, from bit `low`, of largest * exp(-distance * step), less 128. `index` is 127 - distance.
 static tosa_view exponential_byte(tosa_view index, double step, int largest, int low) {
   int8_t entries[TOSA_TABLE_SIZE];
   for (int i = 0; i < TOSA_TABLE_SIZE; i++) {
@@ -75,7 +74,7 @@ static tosa_view causal_mask(tosa_view scores) {
 }
 
 static tosa_view hide(tosa_view scores, tosa_view visible) {
-  return tosa_select(visible, scores, tosa_number(scores.w, WICK_INT32, HIDDEN_SCORE));
+  return tosa_select(visible, scores, tosa_number(scores.w, WICK_INT32, LOWEST_SCORE));
 }
 
 static tosa_view within(tosa_view x, double limit) {
@@ -126,6 +125,10 @@ static tosa_view integer_attention(const tosa_call *c) {
 
 static wick_status check_attention(const wk_graph *g, const wk_node *n, bool is_integer, wick_error *why) {
   (void)g, (void)is_integer;
+  WK_REQUIRE_SUPPORT(why, wk_is_none(n->in[CAP]),
+                     "its scores have a soft cap; the integer profile has none (leave it to the CPU)");
+  WK_REQUIRE_SUPPORT(why, wk_is_none(n->in[FIRST_KEY]) && wk_is_none(n->in[LAST_KEY]),
+                     "its mask is computed from positions; needs a mask of bools (pass it as an input)");
   const wk_type *key = &n->in[KEY]->type;
   int64_t keys = key->size[key->rank - 2], depth = key->size[key->rank - 1];
   WK_REQUIRE_SUPPORT(why, keys <= MOST_KEYS && depth <= DEEPEST_HEAD,
