@@ -31,6 +31,7 @@ typedef struct {
   size_t result_count;
   uint64_t estimated_cycles; // see clock_hz
 } wk_step;
+const char *wk_short_name(wk_job *job, const wk_node *n); // for a step: "softmax" for aten::_softmax
 
 // An output that the delegate makes by changing an input of its type in place. The emitter sees that it starts
 // with the input's contents, in the same bytes if it can, so do not read the input after writing the output.

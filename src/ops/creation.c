@@ -1,15 +1,13 @@
 // Casts, and tensors made from numbers.
 #include "ops/creation.h"
 
+#include "ops/move.h"
+
 wick_status wk_set_sized_result(wk_call *c, const wk_arg *sizes, const wk_arg *dtype) {
-  wk_type type = {.rank = sizes->list.count};
-  WK_REQUIRE_SUPPORT(c->err, type.rank <= WK_MAX_RANK, "rank is %d; the most is %d", type.rank, WK_MAX_RANK);
+  wk_type type = {0};
   WK_TRY(wk_read_dtype(dtype, &type.dtype, c->err));
-  for (int d = 0; d < type.rank; d++) {
-    type.size[d] = sizes->list.ints[d];
-    WK_REQUIRE(c->err, wk_dim_may_be_at_most(c->sym, 0, type.size[d]), "size %s is negative",
-               wk_dim_text(c->sym, type.size[d]).text);
-  }
+  WK_TRY(wk_sizes_from_list(c, sizes, &type));
+  WK_TRY(wk_check_sizes(c, &type));
   return wk_set_result(c, 0, &type);
 }
 
@@ -63,7 +61,7 @@ const wk_op wk_op_scalar_tensor = {"aten::scalar_tensor", "aten::scalar_tensor.o
                                    "(Scalar s, OutType type) -> Tensor", scalar_tensor_shape, copy_first};
 
 static wick_status fill_with(wk_call *c, int64_t value) {
-  wk_copy(&c->out[0].tensor, &(wk_tensor){.type.dtype = WICK_INT64, .data = &value});
+  wk_copy_scalar(&c->out[0].tensor, &(wk_arg){WK_INT, .i = value});
   return WICK_OK;
 }
 static wick_status zeros_run(wk_call *c) { return fill_with(c, 0); }
@@ -151,16 +149,12 @@ static wick_status range_shape(wk_call *c, const wk_arg *range, const wk_arg *dt
   return wk_set_result(c, 0, &type);
 }
 
-static int64_t truncated(const wk_arg *scalar) {
-  return scalar->kind == WK_FLOAT ? wk_load_int(WICK_FLOAT64, &scalar->f, 0) : scalar->i;
-}
-
 static wick_status range_run(const wk_tensor *out, const wk_arg *start, const wk_arg *step) {
   bool in_ints = wk_is_integer(out->type.dtype);
   for (int64_t i = 0; i < out->type.size[0]; i++) {
     if (in_ints)
       wk_store_int(out->type.dtype, out->data, i * out->stride[0],
-                   wk_int_add(truncated(start), wk_int_mul(i, truncated(step))));
+                   wk_int_add(wk_scalar_int(start), wk_int_mul(i, wk_scalar_int(step))));
     else
       wk_store_real(out->type.dtype, out->data, i * out->stride[0],
                     wk_scalar_real(start) + (wk_real)i * wk_scalar_real(step));

@@ -1,6 +1,6 @@
 #include "ops/fft.h"
 
-#include <math.h>
+#include "ops/arithmetic.h"
 
 enum { LARGEST_RADIX = 31, EXACT_EVERY = 32 };
 
@@ -8,7 +8,7 @@ wk_complex wk_unit_root(int64_t k, int64_t n) {
   static const wk_complex on_axes[] = {{1, 0}, {0, -1}, {-1, 0}, {0, 1}};
   k %= n;
   if (4 * k % n == 0) return on_axes[4 * k / n];
-  double angle = -6.283185307179586477 * (double)k / (double)n;
+  double angle = -2 * WK_PI * (double)k / (double)n;
   return (wk_complex){cos(angle), sin(angle)};
 }
 

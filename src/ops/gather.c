@@ -5,14 +5,7 @@
 
 enum { SELF, DIM, INDEX, SOURCE, REDUCTION };
 
-wick_status wk_check_index_dtype(wk_call *c, const wk_type *index) {
-  WK_REQUIRE(c->err, index->dtype == WICK_INT64 || index->dtype == WICK_INT32,
-             "indices must be int64 or int32, got %s", wk_dtype_name(index->dtype));
-  return WICK_OK;
-}
-
-// Copies slices of `self` along `dim` to the dimensions of `out` that start there and have the sizes of
-// `index`.
+// Copies slices of `self` along `dim`. In `out`, the dimensions of `index` take the place of that one.
 static wick_status take_slices(wk_call *c, const wk_tensor *out, const wk_tensor *self, int dim,
                                const wk_tensor *index) {
   if (!wk_has_elements(out)) return WICK_OK;
@@ -90,8 +83,7 @@ static wick_status check_index_within(wk_call *c, const wk_tensor *other, int64_
   return WICK_OK;
 }
 
-// Pairs each element of the index with the same place of one tensor, and with the place that it names in the
-// other.
+// Each element of the index pairs its own place in one tensor with the place that it names in the other.
 static wick_status move_by_index(wk_call *c, const wk_tensor *to, const wk_tensor *from, bool scatters,
                                  wk_merge merge) {
   wk_tensor index = wk_at_least_1d(&c->arg[INDEX].tensor);

@@ -1,7 +1,8 @@
 #include "ops/move.h"
 
-#include <math.h>
 #include <string.h>
+
+#include "ops/arithmetic.h"
 
 wick_status wk_sizes_from_list(wk_call *c, const wk_arg *list, wk_type *type) {
   WK_REQUIRE(c->err, list->list.count <= WK_MAX_RANK, "%d dimensions are asked for; the most is %d",
@@ -15,6 +16,12 @@ wick_status wk_check_sizes(wk_call *c, const wk_type *type) {
   for (int d = 0; d < type->rank; d++)
     WK_REQUIRE(c->err, wk_dim_may_be_at_most(c->sym, 0, type->size[d]), "dimension %d would have the size %s",
                d, wk_dim_text(c->sym, type->size[d]).text);
+  return WICK_OK;
+}
+
+wick_status wk_check_index_dtype(wk_call *c, const wk_type *index) {
+  WK_REQUIRE(c->err, index->dtype == WICK_INT64 || index->dtype == WICK_INT32,
+             "indices must be int64 or int32, got %s", wk_dtype_name(index->dtype));
   return WICK_OK;
 }
 
@@ -151,17 +158,17 @@ static wk_real merge_reals(wk_merge merge, wk_real old, wk_real given) {
   switch (merge) {
     case WK_ACCUMULATE: return old + given;
     case WK_MULTIPLY: return old * given;
-    case WK_KEEP_GREATER: return isnan(old) || old > given ? old : given;
-    default: return isnan(old) || old < given ? old : given;
+    case WK_KEEP_GREATER: return wk_real_max(old, given);
+    default: return wk_real_min(old, given);
   }
 }
 
 static int64_t merge_ints(wk_merge merge, int64_t old, int64_t given) {
   switch (merge) {
-    case WK_ACCUMULATE: return (int64_t)((uint64_t)old + (uint64_t)given);
-    case WK_MULTIPLY: return (int64_t)((uint64_t)old * (uint64_t)given);
-    case WK_KEEP_GREATER: return old > given ? old : given;
-    default: return old < given ? old : given;
+    case WK_ACCUMULATE: return wk_int_add(old, given);
+    case WK_MULTIPLY: return wk_int_mul(old, given);
+    case WK_KEEP_GREATER: return wk_int_max(old, given);
+    default: return wk_int_min(old, given);
   }
 }
 

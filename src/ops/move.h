@@ -23,6 +23,10 @@ wick_status wk_shape_of_self(wk_call *c); // the result has the type of argument
 // ---- For kernels ----
 
 static inline bool wk_has_elements(const wk_tensor *t) { return wk_numel(NULL, &t->type) > 0; }
+// A Scalar argument, truncated if it is a float.
+static inline int64_t wk_scalar_int(const wk_arg *scalar) {
+  return scalar->kind == WK_FLOAT ? wk_load_int(WICK_FLOAT64, &scalar->f, 0) : scalar->i;
+}
 wk_tensor wk_at_least_1d(const wk_tensor *t);
 wk_tensor wk_drop_leading_ones(const wk_tensor *t, int rank); // down to `rank`, as an assignment does
 wk_tensor wk_reversed(const wk_tensor *t, int dim); // `t` has elements

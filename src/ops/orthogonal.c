@@ -5,8 +5,7 @@
 
 #include "ops/matrices.h"
 
-// Applies I - tau v v' to the columns of `m` from `first` on. v is 1 at row k and column k of `vectors` below
-// it.
+// Applies I - tau v v' to the columns of `m` from `first` on. v is 1 at row k, then column k of `vectors`.
 static void reflect_once(wk_matrix m, int64_t first, wk_matrix vectors, int64_t k, double tau) {
   for (int64_t j = first; j < m.columns; j++) {
     double along = WK_AT(m, k, j);
@@ -117,8 +116,7 @@ static void rotate_rows(wk_matrix m, int64_t p, int64_t q, double tangent) {
   }
 }
 
-// Rotates each pair of rows so that they are orthogonal or, if `both_sides`, so that their shared entry is
-// zero.
+// Rotates each pair of rows until they are orthogonal or, if `both_sides`, their shared entry is zero.
 static bool sweep(wk_matrix a, wk_matrix rotations, bool both_sides) {
   bool rotated = false;
   for (int64_t p = 0; p < a.rows; p++) {

@@ -1,6 +1,5 @@
 // Pooling in one to three dimensions: each output is the maximum or the mean of a box of the input.
-#include <math.h>
-
+#include "ops/arithmetic.h"
 #include "ops/window.h"
 
 typedef enum { MAXIMUM, MEAN } statistic;
@@ -107,7 +106,7 @@ static void include(summary *s, statistic takes, const wk_tensor *input, bool fl
   } else {
     int64_t value = wk_load_int(input->type.dtype, input->data, offset);
     if (takes == MEAN)
-      s->whole = (int64_t)((uint64_t)s->whole + (uint64_t)value);
+      s->whole = wk_int_add(s->whole, value);
     else if (value > s->whole)
       *s = (summary){.whole = value, .index = index};
   }
@@ -135,7 +134,7 @@ static void divide(summary *s, const pooling *p, const span *box) {
   if (p->divisor) count = p->divisor;
   if (count == 0) return;
   s->real /= (wk_real)count;
-  s->whole = count == -1 ? (int64_t)(0 - (uint64_t)s->whole) : s->whole / count;
+  s->whole = count == -1 ? wk_int_neg(s->whole) : s->whole / count;
 }
 
 static wick_status pool_shape(wk_call *c) {
@@ -213,8 +212,8 @@ static wick_status backward_run(wk_call *c) {
   const wk_tensor *gradient = &c->arg[GRADIENT].tensor, *indices = &c->arg[INDICES].tensor;
   const wk_tensor *out = &c->out[0].tensor;
   int row = out->type.rank - 2;
-  int64_t zero = 0, height = out->type.size[row], width = out->type.size[row + 1];
-  wk_copy(out, &(wk_tensor){.type = {WICK_INT64}, .data = &zero});
+  int64_t height = out->type.size[row], width = out->type.size[row + 1];
+  wk_copy_scalar(out, &(wk_arg){WK_INT, .i = 0});
   for (wk_batch at = wk_batch_of(&gradient->type, gradient->type.rank); at.more; wk_batch_next(&at)) {
     int64_t index = wk_load_int(WICK_INT64, indices->data, wk_offset(indices, at.index));
     if (index == -1) continue;

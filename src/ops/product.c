@@ -9,16 +9,12 @@ typedef struct {
   const wk_arg *alpha, *beta; // both NULL for 1
 } product;
 
-static uint64_t scalar_whole(const wk_arg *scalar) {
-  return (uint64_t)(scalar->kind == WK_FLOAT ? wk_load_int(WICK_FLOAT64, &scalar->f, 0) : scalar->i);
-}
-
 // A beta of zero leaves the bias unread, so that its NaNs do not spread.
 static void scale_and_add(wk_tile *tile, int i, int j, const product *p, int64_t bias_offset) {
   wick_dtype dtype = p->bias->type.dtype;
   if (tile->integral) {
-    tile->whole[i][j] *= scalar_whole(p->alpha);
-    tile->whole[i][j] += scalar_whole(p->beta) * (uint64_t)wk_load_int(dtype, p->bias->data, bias_offset);
+    tile->whole[i][j] *= (uint64_t)wk_scalar_int(p->alpha);
+    tile->whole[i][j] += (uint64_t)wk_scalar_int(p->beta) * (uint64_t)wk_load_int(dtype, p->bias->data, bias_offset);
     return;
   }
   wk_real beta = wk_scalar_real(p->beta);

@@ -1,18 +1,13 @@
 // Between floats and integers on given grids, rounded as PyTorch's quantized_decomposed operators round.
 #include "ops/quantise.h"
 
-#include "ops/move.h"
+#include "ops/batch.h"
 #include "ops/rows.h"
 
 wk_grids wk_grids_of(wk_arg *scales, wk_arg *zero_points, int64_t run) {
   wk_grids grids = {wk_operand_tensor(scales), wk_operand_tensor(zero_points), run, WICK_FLOAT32};
   if (scales->kind == WK_TENSOR && grids.scales.type.dtype == WICK_FLOAT64) grids.precision = WICK_FLOAT64;
   return grids;
-}
-
-wick_status wk_require_floats(wk_call *c, const wk_type *type) {
-  WK_REQUIRE(c->err, wk_is_float(type->dtype), "needs floats, got %s", wk_dtype_name(type->dtype));
-  return WICK_OK;
 }
 
 wick_status wk_read_float_dtype(wk_call *c, const wk_arg *arg, wick_dtype *dtype) {
@@ -26,7 +21,7 @@ wick_status wk_check_grids(wk_call *c, const wk_arg *scales, const wk_arg *zero_
   for (int i = 0; i < 2; i++) {
     if (both[i]->kind != WK_TENSOR) continue;
     const wk_type *type = &both[i]->tensor.type;
-    WK_TRY(i == 0 ? wk_require_floats(c, type) : wk_require_real(type->dtype, c->err));
+    WK_TRY(i == 0 ? wk_expect_floats(c, "the scale", type) : wk_require_real(type->dtype, c->err));
     WK_REQUIRE(c->err, wk_dim_may_equal(c->sym, wk_numel(c->sym, type), count), "needs %s %s, got %s",
                wk_dim_text(c->sym, count).text, i == 0 ? "scales" : "zero points",
                wk_type_text(c->sym, type).text);
@@ -120,7 +115,7 @@ static wick_status check_granularity(wk_call *c) {
 static wick_status quantise_shape(wk_call *c) {
   const wk_arg *range = range_of(c);
   wk_type t = c->arg[INPUT].tensor.type;
-  WK_TRY(wk_require_floats(c, &t));
+  WK_TRY(wk_expect_floats(c, "the input", &t));
   WK_TRY(check_granularity(c));
   WK_TRY(wk_read_dtype(&range[DTYPE], &t.dtype, c->err));
   WK_TRY(wk_check_quantised_range(c, t.dtype, range[MIN].i, range[MAX].i));

@@ -45,6 +45,5 @@ wk_grids wk_grids_of(wk_arg *scales, wk_arg *zero_points, int64_t run);
 wick_status wk_check_grids(wk_call *c, const wk_arg *scales, const wk_arg *zero_points, wk_dim count);
 // Checks that `dtype` is an integer that holds [min, max].
 wick_status wk_check_quantised_range(wk_call *c, wick_dtype dtype, wk_dim min, wk_dim max);
-wick_status wk_require_floats(wk_call *c, const wk_type *type);
 // Reads an optional argument that names a float dtype. None leaves `*dtype` as it is.
 wick_status wk_read_float_dtype(wk_call *c, const wk_arg *arg, wick_dtype *dtype);

@@ -1,5 +1,5 @@
 // Grids that are chosen at run time, from the extremes of the values.
-#include "ops/move.h"
+#include "ops/batch.h"
 #include "ops/quantise.h"
 #include "ops/rows.h"
 
@@ -62,7 +62,7 @@ const wk_op wk_op_round_dynamically = {"wick::round_dynamically", "wick::round_d
                                        round_run};
 
 static wick_status set_grid_results(wk_call *c, wk_type t) {
-  WK_TRY(wk_require_floats(c, &c->arg[INPUT].tensor.type));
+  WK_TRY(wk_expect_floats(c, "the input", &c->arg[INPUT].tensor.type));
   t.dtype = WICK_FLOAT64;
   WK_TRY(wk_set_result(c, 0, &t));
   t.dtype = WICK_INT64;

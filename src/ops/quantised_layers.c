@@ -1,7 +1,7 @@
 // ExecuTorch's kernels that compute straight from stored integers.
 #include "ops/quantised_layers.h"
 
-#include "ops/move.h"
+#include "ops/batch.h"
 #include "ops/quantise.h"
 #include "ops/rows.h"
 
@@ -110,7 +110,7 @@ static int depth_axis(const wk_call *c) { return *(const int *)c->op->detail; }
 static wick_status product_shape(wk_call *c) {
   wk_type t = c->arg[INPUT].tensor.type;
   const wk_type *weight = &c->arg[WEIGHT].tensor.type;
-  WK_TRY(wk_require_floats(c, &t));
+  WK_TRY(wk_expect_floats(c, "the input", &t));
   WK_REQUIRE(c->err,
              t.rank == 2 && weight->rank == 2 && weight->dtype == WICK_INT8 &&
                  wk_dim_may_equal(c->sym, t.size[1], weight->size[depth_axis(c)]),

@@ -1,6 +1,7 @@
 // Random tensors. They follow PyTorch's distributions, not its stream of numbers.
 #include "ops/random.h"
 
+#include "ops/batch.h"
 #include "ops/creation.h"
 
 // In [0, 1), with no more bits than `dtype` holds, so that storing it cannot round up to 1.
@@ -15,15 +16,9 @@ static wk_real next_normal(uint64_t *state) {
   return radius * cos(2 * WK_PI * next_uniform(state, WICK_FLOAT64));
 }
 
-static wick_status require_floats(const wk_call *c) {
-  wick_dtype dtype = c->out[0].tensor.type.dtype;
-  WK_REQUIRE(c->err, wk_is_float(dtype), "needs floats, got %s", wk_dtype_name(dtype));
-  return WICK_OK;
-}
-
 static wick_status draw_shape(wk_call *c) {
   WK_TRY(wk_set_sized_result(c, &c->arg[0], &c->arg[1]));
-  return require_floats(c);
+  return wk_expect_floats(c, "the result", &c->out[0].tensor.type);
 }
 
 static wick_status draw_run(wk_call *c) {
@@ -49,7 +44,7 @@ static wick_status dropout_shape(wk_call *c) {
   wk_set_result(c, 0, &type);
   type.dtype = WICK_BOOL;
   wk_set_result(c, 1, &type);
-  return require_floats(c);
+  return wk_expect_floats(c, "the input", &c->arg[INPUT].tensor.type);
 }
 
 static wick_status dropout_run(wk_call *c) {

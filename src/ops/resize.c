@@ -1,8 +1,7 @@
 // Resizing the last two dimensions of [batch, channel, height, width].
 #include "ops/resize.h"
 
-#include <math.h>
-
+#include "ops/arithmetic.h"
 #include "ops/batch.h"
 
 // Taps are worked out once for this many channels.
@@ -30,7 +29,7 @@ wk_real wk_cubic(wk_real x, wk_real a) {
 }
 
 static wk_real sinc(wk_real x) {
-  wk_real angle = x * 3.14159265358979323846;
+  wk_real angle = x * WK_PI;
   return x == 0 ? 1 : sin(angle) / angle;
 }
 

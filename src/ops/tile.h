@@ -1,5 +1,4 @@
-// The inner loop of every product: a small block of sums that matrix products, convolution and attention add
-// to.
+// The inner loop of matrix products, convolution and attention: a small block of sums that they add to.
 #pragma once
 
 #include "base/tensor.h"

@@ -98,7 +98,7 @@ static void tensors_are_made_and_cast(void **state) {
       {&wk_op_cast, "f32[4]{-1.9,0.5,0,nan}, False, None, bool", "bool[4]{1,1,0,1}"},
       {&wk_op_cast, "f32[2]{-1.9,2.9}, False, None, i32", "i32[2]{-1,2}"},
       {&wk_op_full, "[2,1], 7.9, i64", "i64[2,1]{7,7}"},
-      {&wk_op_full, "[-1], 0, f32", "error: size -1 is negative"},
+      {&wk_op_full, "[-1], 0, f32", "error: would have the size -1"},
       {&wk_op_full, "[1], 0, 99", "error: dtype number 99"},
       {&wk_op_arange, "5, 0, -2, i64", "i64[3]{5,3,1}"},
       {&wk_op_arange, "0, 1, 0.4, f32", "f32[3]{0,0.4,0.8}"},

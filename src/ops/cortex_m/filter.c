@@ -73,8 +73,8 @@ static bool is_pointwise(const wk_filter *f) {
 
 static void filter_tile(const wk_filter *f, const wk_pixel *pixels, int count, ptrdiff_t group,
                         ptrdiff_t channels) {
-  int8_t patches[WK_TILE_ROWS][CHUNK];
-  int32_t sums[WK_TILE_ROWS][WK_BLOCK];
+  int8_t patches[WK_BLOCK_ROWS][CHUNK];
+  int32_t sums[WK_BLOCK_ROWS][WK_BLOCK];
   ptrdiff_t depth = f->window.kernel[0] * f->window.kernel[1] * f->group_size;
   wk_row_product p = {.weight_step = depth, .row_count = count, .offset = f->input_offset};
   bool in_place = is_pointwise(f);
@@ -105,10 +105,10 @@ static void filter_tile(const wk_filter *f, const wk_pixel *pixels, int count, p
 void wk_apply_filter(wk_filter *f) {
   check_scales(f);
   ptrdiff_t groups = f->in.size[WK_C] / f->group_size;
-  wk_pixel next = {0}, pixels[WK_TILE_ROWS];
+  wk_pixel next = {0}, pixels[WK_BLOCK_ROWS];
   for (bool more = true; more;) {
     int count = 0;
-    for (; more && count < WK_TILE_ROWS; more = wk_next_pixel(&f->out, &next)) pixels[count++] = next;
+    for (; more && count < WK_BLOCK_ROWS; more = wk_next_pixel(&f->out, &next)) pixels[count++] = next;
     for (ptrdiff_t group = 0; group < groups; group++)
       filter_tile(f, pixels, count, group, f->out.size[WK_C] / groups);
   }
@@ -117,7 +117,7 @@ void wk_apply_filter(wk_filter *f) {
 void wk_apply_depthwise(wk_filter *f) {
   check_scales(f);
   ptrdiff_t channels = f->out.size[WK_C], multiplier = channels / f->in.size[WK_C], step = f->out.step[WK_C];
-  wk_taps taps = wk_taps_over(&f->in, &f->window);
+  wk_int8_taps taps = wk_taps_over(&f->in, &f->window);
   taps.w_column = channels;
   taps.w_row = channels * f->window.kernel[1];
   taps.offset = f->input_offset;

@@ -58,14 +58,14 @@ static void multiply_one(int32_t *sums, const int8_t *row, const wk_row_product 
 }
 
 void wk_helium_multiply_rows(int32_t sums[][WK_BLOCK], const wk_row_product *p) {
-  if (p->row_count == WK_TILE_ROWS)
+  if (p->row_count == WK_BLOCK_ROWS)
     multiply_four(sums, p);
   else
     for (int row = 0; row < p->row_count; row++) multiply_one(sums[row], p->rows[row], p);
 }
 
 // Eight channels, each with its own x.
-static inline void sum_eight(int32_t *sums, const wk_taps *t, int c) {
+static inline void sum_eight(int32_t *sums, const wk_int8_taps *t, int c) {
   int32x4_t even = vdupq_n_s32(0), odd = even;
   for (int row = 0; row < t->rows; row++) {
     const int8_t *x = t->x + row * t->x_row + c, *w = t->w + row * t->w_row + c;
@@ -81,7 +81,7 @@ static inline void sum_eight(int32_t *sums, const wk_taps *t, int c) {
 }
 
 // Sixteen channels that share one x.
-static inline void sum_sixteen(int32_t *sums, const wk_taps *t, int c) {
+static inline void sum_sixteen(int32_t *sums, const wk_int8_taps *t, int c) {
   int32x4_t s0 = vdupq_n_s32(0), s1 = s0, s2 = s0, s3 = s0;
   for (int row = 0; row < t->rows; row++) {
     const int8_t *x = t->x + row * t->x_row, *w = t->w + row * t->w_row + c;
@@ -95,15 +95,15 @@ static inline void sum_sixteen(int32_t *sums, const wk_taps *t, int c) {
   vstrwq_s32(sums + c + 8, s2), vstrwq_s32(sums + c + 12, s3);
 }
 
-int wk_helium_sum_taps(int32_t *sums, const wk_taps *taps) {
-  const wk_taps t = *taps;
+int wk_helium_sum_taps(int32_t *sums, const wk_int8_taps *taps) {
+  const wk_int8_taps t = *taps;
   int c = 0;
   for (; t.x_channel == 1 && c + 8 <= t.channels; c += 8) sum_eight(sums, &t, c);
   for (; t.x_channel == 0 && c + 16 <= t.channels; c += 16) sum_sixteen(sums, &t, c);
   return c;
 }
 
-int wk_helium_max_taps(int8_t *to, const wk_taps *t, int32_t min, int32_t max) {
+int wk_helium_max_taps(int8_t *to, const wk_int8_taps *t, int32_t min, int32_t max) {
   for (int c = 0; c < t->channels; c += 16) {
     mve_pred16_t present = vctp8q((uint32_t)(t->channels - c));
     int8x16_t most = vdupq_n_s8((int8_t)min);

@@ -51,9 +51,9 @@ wick_status wk_slide_over_image(wk_call *c, const wk_plane_window *w, bool ceil_
   return WICK_OK;
 }
 
-wk_taps wk_taps_over(const wk_int8_image *image, const wk_plane_window *w) {
+wk_int8_taps wk_taps_over(const wk_int8_image *image, const wk_plane_window *w) {
   // A dilation past the image leaves one tap, and then a step that might overflow is never taken.
-  return (wk_taps){.x_row = wk_least(w->dilation[0], image->size[WK_H]) * image->step[WK_H],
+  return (wk_int8_taps){.x_row = wk_least(w->dilation[0], image->size[WK_H]) * image->step[WK_H],
                    .x_column = wk_least(w->dilation[1], image->size[WK_W]) * image->step[WK_W],
                    .x_channel = image->step[WK_C]};
 }
@@ -67,7 +67,7 @@ static inline int clip(const wk_plane_window *w, int axis, ptrdiff_t size, ptrdi
 }
 
 bool wk_clip_window(const wk_int8_image *image, const wk_plane_window *w, wk_pixel p, const int8_t *weights,
-                    wk_taps *taps) {
+                    wk_int8_taps *taps) {
   int above, left;
   taps->rows = clip(w, 0, image->size[WK_H], &p.y, &above);
   taps->columns = clip(w, 1, image->size[WK_W], &p.x, &left);

@@ -60,5 +60,5 @@ wick_status wk_slide_over_image(wk_call *c, const wk_plane_window *w, bool ceil_
 // Points `taps` at the part of the window for the result's pixel `p` that lies within `image`, with weights
 // [kernel height, kernel width] from `weights` on. Its steps must be set. False if there is no such part.
 bool wk_clip_window(const wk_int8_image *image, const wk_plane_window *w, wk_pixel p, const int8_t *weights,
-                    wk_taps *taps);
-wk_taps wk_taps_over(const wk_int8_image *image, const wk_plane_window *w);
+                    wk_int8_taps *taps);
+wk_int8_taps wk_taps_over(const wk_int8_image *image, const wk_plane_window *w);

@@ -94,7 +94,7 @@ void wk_multiply_rows(int32_t sums[][WK_BLOCK], const wk_row_product *p) {
 #endif
 
 // `width` is 1 or 4 channels, and `x_channel` a constant wherever that is fast.
-INLINE void sum_channels(int32_t *sums, const wk_taps *t, int c, int width, ptrdiff_t x_channel) {
+INLINE void sum_channels(int32_t *sums, const wk_int8_taps *t, int c, int width, ptrdiff_t x_channel) {
   int32_t sum[4] = {0};
   for (int row = 0; row < t->rows; row++) {
     const int8_t *x = t->x + row * t->x_row + c * x_channel, *w = t->w + row * t->w_row + c;
@@ -117,14 +117,14 @@ INLINE void sum_channels(int32_t *sums, const wk_taps *t, int c, int width, ptrd
   for (int i = 0; i < width; i++) sums[c + i] = sum[i];
 }
 
-void wk_sum_taps(int32_t *sums, const wk_taps *t) {
+void wk_sum_taps(int32_t *sums, const wk_int8_taps *t) {
   int c = DONE_BY_HELIUM(t->x_channel == 0 || t->x_channel == 1, sum_taps(sums, t));
   for (; t->x_channel == 1 && c + 4 <= t->channels; c += 4) sum_channels(sums, t, c, 4, 1);
   for (; t->x_channel == 0 && c + 4 <= t->channels; c += 4) sum_channels(sums, t, c, 4, 0);
   for (; c < t->channels; c++) sum_channels(sums, t, c, 1, t->x_channel);
 }
 
-void wk_max_taps(int8_t *to, ptrdiff_t step, const wk_taps *t, int32_t min, int32_t max) {
+void wk_max_taps(int8_t *to, ptrdiff_t step, const wk_int8_taps *t, int32_t min, int32_t max) {
   for (int c = DONE_BY_HELIUM(step == 1 && t->x_channel == 1, max_taps(to, t, min, max)); c < t->channels;
        c++) {
     int32_t most = min;

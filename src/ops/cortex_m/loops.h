@@ -12,7 +12,7 @@
 #define WK_HELIUM 0
 #endif
 
-enum { WK_TILE_ROWS = 4, WK_BLOCK = 32 }; // the most rows and channels in one call
+enum { WK_BLOCK_ROWS = 4, WK_BLOCK = 32 }; // the most rows and channels in one call
 
 static inline int32_t wk_add32(int32_t a, int32_t b) { return (int32_t)((uint32_t)a + (uint32_t)b); }
 static inline int32_t wk_clamp32(int32_t x, int32_t min, int32_t max) {
@@ -44,7 +44,7 @@ void wk_requantise(int8_t *to, ptrdiff_t step, const int32_t *sums, int count, c
 
 // sums[r][c] += the dot product of rows[r] + offset and weights[c * weight_step ...]
 typedef struct {
-  const int8_t *rows[WK_TILE_ROWS], *weights;
+  const int8_t *rows[WK_BLOCK_ROWS], *weights;
   ptrdiff_t weight_step, depth; // the depth is not 0
   int row_count, channels;
   int32_t offset;
@@ -57,9 +57,9 @@ typedef struct {
   ptrdiff_t x_row, x_column, x_channel, w_row, w_column; // steps
   int rows, columns, channels;
   int32_t offset;
-} wk_taps;
-void wk_sum_taps(int32_t *sums, const wk_taps *t); // of (x + offset) * w
-void wk_max_taps(int8_t *to, ptrdiff_t step, const wk_taps *t, int32_t min, int32_t max);
+} wk_int8_taps;
+void wk_sum_taps(int32_t *sums, const wk_int8_taps *t); // of (x + offset) * w
+void wk_max_taps(int8_t *to, ptrdiff_t step, const wk_int8_taps *t, int32_t min, int32_t max);
 
 // One side of an addition or a product. Its value is rescale((x + offset) << 20), or in a product x + offset.
 typedef struct {
@@ -78,6 +78,6 @@ void wk_combine(int8_t *to, ptrdiff_t step, ptrdiff_t count, const wk_combinatio
 // ---- Helium does what fills its vectors, and returns how many channels or elements that was ----
 int wk_helium_requantise(int8_t *to, const int32_t *sums, int count, const wk_requantiser *how);
 void wk_helium_multiply_rows(int32_t sums[][WK_BLOCK], const wk_row_product *p);
-int wk_helium_sum_taps(int32_t *sums, const wk_taps *t);
-int wk_helium_max_taps(int8_t *to, const wk_taps *t, int32_t min, int32_t max);
+int wk_helium_sum_taps(int32_t *sums, const wk_int8_taps *t);
+int wk_helium_max_taps(int8_t *to, const wk_int8_taps *t, int32_t min, int32_t max);
 ptrdiff_t wk_helium_combine(int8_t *to, ptrdiff_t count, const wk_combination *c);

@@ -26,7 +26,7 @@ static wick_status pool_shape(wk_call *c, bool ceil_mode) {
   return wk_slide_over_image(c, &w, ceil_mode);
 }
 
-typedef void pool_fn(const wk_call *c, int8_t *to, ptrdiff_t step, const wk_taps *taps);
+typedef void pool_fn(const wk_call *c, int8_t *to, ptrdiff_t step, const wk_int8_taps *taps);
 
 static wick_status pool(wk_call *c, int32_t offset, pool_fn *block) {
   wk_plane_window w;
@@ -35,7 +35,7 @@ static wick_status pool(wk_call *c, int32_t offset, pool_fn *block) {
   wk_int8_image in = wk_int8_image_of(c, &c->arg[INPUT].tensor), out = wk_int8_image_of(c, &c->out[0].tensor);
   int8_t ones[WK_BLOCK];
   memset(ones, 1, sizeof ones);
-  wk_taps taps = wk_taps_over(&in, &w);
+  wk_int8_taps taps = wk_taps_over(&in, &w);
   taps.offset = offset;
   wk_pixel p = {0};
   for (bool more = out.size[WK_N] > 0; more; more = wk_next_pixel(&out, &p)) {
@@ -58,7 +58,7 @@ static wick_status average_shape(wk_call *c) {
 }
 
 // As the reference has it: dequantise, add up in float32, divide, and quantise.
-static int32_t average_in_floats(const wk_taps *t, int channel, float scale) {
+static int32_t average_in_floats(const wk_int8_taps *t, int channel, float scale) {
   float sum = 0;
   for (int row = 0; row < t->rows; row++)
     for (int column = 0; column < t->columns; column++)
@@ -68,7 +68,7 @@ static int32_t average_in_floats(const wk_taps *t, int channel, float scale) {
 }
 
 // The floats' error is under (count + 4) / 2^16 steps, so only that near to a tie can it change the result.
-static void average(const wk_call *c, int8_t *to, ptrdiff_t step, const wk_taps *t) {
+static void average(const wk_call *c, int8_t *to, ptrdiff_t step, const wk_int8_taps *t) {
   enum { MOST_COUNTED = 1 << 15 };
   int32_t sums[WK_BLOCK], count = t->rows * t->columns;
   int32_t doubt = count < MOST_COUNTED ? count * (count + 4) >> 15 : count;
@@ -99,7 +99,7 @@ static wick_status max_shape(wk_call *c) {
   return pool_shape(c, c->arg[MAX_CEIL_MODE].i);
 }
 
-static void greatest(const wk_call *c, int8_t *to, ptrdiff_t step, const wk_taps *t) {
+static void greatest(const wk_call *c, int8_t *to, ptrdiff_t step, const wk_int8_taps *t) {
   wk_max_taps(to, step, t, wk_int_arg(c, MIN), wk_int_arg(c, MAX));
 }
 

@@ -140,8 +140,8 @@ static wk_int8s lower_softmax(wk_builder *b, const wk_node *n, wk_grid wanted) {
   // Past this scale, two inputs that differ already give 1 and 0.
   wk_fixed_scale scale = wk_fixed_scale_of(fmin(fmax(x.grid.scale, 0x1p-30), 31));
   scale.shift += FRACTION_BITS;
-  double least_difference =
-      -floor(ldexp(31, FRACTION_BITS - scale.shift)); // CMSIS-NN's; Wick has no use for it
+  // Only CMSIS-NN's kernel reads this.
+  double least_difference = -floor(ldexp(31, FRACTION_BITS - scale.shift));
   wk_val y = WK_OP(b, cortex_m_softmax, x.q, n->in[1], x.grid.zero_point, INT8_MIN, scale.multiplier,
                    scale.shift, (int64_t)least_difference);
   return (wk_int8s){y, wk_with_full_range((wk_grid){1.F / 256, INT8_MIN})};

@@ -25,13 +25,6 @@ static const wk_cpu_family *const families[] = {&wk_cpu_grouped_products,
                                                 &wk_cpu_references,
                                                 NULL};
 
-const char *wk_cpu_short_name(wk_job *job, const wk_node *n) {
-  const char *name = strrchr(n->op->name, ':');
-  name = name ? name + 1 : n->op->name;
-  name += strspn(name, "_");
-  return wk_printf(job, "%.*s", (int)strcspn(name, "."), name);
-}
-
 static wick_status value_needs_float32(wk_val v, const char *what, wick_error *why) {
   for (int i = 0; i < v->count; i++) WK_TRY(value_needs_float32(v->item[i], what, why));
   WK_REQUIRE_SUPPORT(why, v->kind != WK_TENSOR || v->type.dtype == WICK_FLOAT32, "%s is %s; needs float32",

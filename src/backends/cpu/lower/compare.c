@@ -23,7 +23,7 @@ static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
   wk_cpu_view b = wk_cpu_stretched(l->sym, wk_cpu_view_of(l, n->in[1]), &n->out[0]->type);
   wk_cpu_view y = wk_cpu_new(l, &n->out[0]->type, NULL);
   uint32_t outcomes = outcomes_of(n->op);
-  WK_CPU_STEP(l, compare, wk_cpu_short_name(l->job, n), &outcomes, a, b, y);
+  WK_CPU_STEP(l, compare, wk_short_name(l->job, n), &outcomes, a, b, y);
   wk_cpu_bind(l, n->out[0], y);
 }
 

@@ -196,7 +196,7 @@ static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
       for (int k = 0; k < inputs + i; k++)
         if (values[k] == n->in[j]) program[i].operands[j] = (uint32_t)k;
     values[inputs + i] = n->out[0];
-    name = wk_printf(l->job, "%s%s%s", name ? name : "", name ? "+" : "", wk_cpu_short_name(l->job, n));
+    name = wk_printf(l->job, "%s%s%s", name ? name : "", name ? "+" : "", wk_short_name(l->job, n));
   }
   views[inputs] = wk_cpu_new_like_operands(l, result, views, inputs);
   wk_cpu_add_step(l, WK_CPU_STEP_elementwise, name, views, (size_t)inputs, 1, program,

@@ -26,7 +26,7 @@ wk_cpu_epilogue wk_cpu_fuse_epilogue(wk_cpu_lowerer *l, wk_cpu_group *group, uns
       activated = wk_cpu_function_of(l->graph, next, &e.activation);
       if (!residual && !activated) break;
       if (residual) e.residual = residual;
-      e.suffix = wk_printf(l->job, "%s+%s", e.suffix, wk_cpu_short_name(l->job, next));
+      e.suffix = wk_printf(l->job, "%s+%s", e.suffix, wk_short_name(l->job, next));
     }
     wk_cpu_join(l, group, next);
     e.result = next->out[0];

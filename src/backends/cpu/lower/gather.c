@@ -55,7 +55,7 @@ static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
   wk_cpu_order_of(l->sym, &x, order);
   wk_cpu_view y = wk_cpu_new(l, &type, x.type.size[dim] == 1 ? NULL : order);
   wk_cpu_gathering p = {(uint32_t)dim, n->op == &wk_op_index};
-  WK_CPU_STEP(l, gather, wk_cpu_short_name(l->job, n), &p, x, indices, y);
+  WK_CPU_STEP(l, gather, wk_short_name(l->job, n), &p, x, indices, y);
   wk_cpu_bind(l, n->out[0], wk_cpu_reshaped(l, y, &n->out[0]->type));
 }
 

@@ -95,7 +95,7 @@ static bool fuse_gate(wk_cpu_lowerer *l, wk_cpu_group *group, plan *p) {
   take_rounding(l, group, other);
   if (activates) wk_cpu_join(l, group, activation);
   wk_cpu_join(l, group, mul);
-  const char *suffix = activates ? wk_printf(l->job, "+%s", wk_cpu_short_name(l->job, activation)) : "";
+  const char *suffix = activates ? wk_printf(l->job, "+%s", wk_short_name(l->job, activation)) : "";
   *p = (plan){p->in, gate.linear, up.linear, {NULL, gate.activation, mul->out[0], suffix}};
   return true;
 }

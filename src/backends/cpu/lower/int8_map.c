@@ -108,7 +108,7 @@ static bool is_pool(wk_cpu_lowerer *l, const wk_node *quantise, wk_cpu_pooling *
 
 // The main node goes first.
 static void take_front(wk_cpu_lowerer *l, wk_cpu_group *group, plan *p, const wk_node *n) {
-  const char *own = wk_cpu_short_name(l->job, n);
+  const char *own = wk_short_name(l->job, n);
   p->name = p->name ? wk_printf(l->job, "%s+%s", own, p->name) : own;
   p->a = n->in[X];
   wk_cpu_join(l, group, n);

@@ -230,7 +230,6 @@ wick_status wk_cpu_needs_float32(const wk_graph *g, const wk_node *n, wick_error
 wick_status wk_cpu_needs_rank(wk_val v, int least, int most, wick_error *why);
 // That an int, or each one of a list, is a number of at most 65536.
 wick_status wk_cpu_needs_small(const wk_graph *g, wk_val v, const char *what, wick_error *why);
-const char *wk_cpu_short_name(wk_job *job, const wk_node *n); // "add" for aten::add.Tensor
 
 static inline int wk_cpu_dim(wk_val dim, int rank) {
   return (int)(dim->i < 0 ? dim->i + (rank ? rank : 1) : dim->i);

@@ -30,7 +30,7 @@ static void find_rows(wk_cpu_lowerer *l, const wk_node *n, int first, int end, w
 
 static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
   const wk_node *n = group->last;
-  const char *name = wk_cpu_short_name(l->job, n);
+  const char *name = wk_short_name(l->job, n);
   int rank = n->in[X]->type.rank;
   wk_cpu_view x, y;
   if (is_softmax(n->op)) {

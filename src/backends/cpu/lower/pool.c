@@ -43,7 +43,7 @@ static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
     return;
   }
   wk_cpu_view x = wk_cpu_image_of(l, n->in[X]), y = wk_cpu_new_image(l, n->out[0]);
-  WK_CPU_STEP(l, pool, wk_cpu_short_name(l->job, n), &p, x, y);
+  WK_CPU_STEP(l, pool, wk_short_name(l->job, n), &p, x, y);
 }
 
 const wk_cpu_family wk_cpu_pools = {knows, supports, lower};

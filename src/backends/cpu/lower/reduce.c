@@ -45,7 +45,7 @@ void wk_cpu_reduce(wk_cpu_lowerer *l, const wk_node *n, uint32_t mode, uint32_t 
   wk_dim a = wk_cpu_product(l->sym, &kept, 0, outer), b = wk_cpu_product(l->sym, &kept, inner, rank);
   x = wk_cpu_as_rows(l, x, &WK_CPU_FLOATS(a, wk_cpu_product(l->sym, &x.type, outer, inner), b));
   wk_cpu_view y = wk_cpu_new(l, &WK_CPU_FLOATS(a, b), NULL);
-  WK_CPU_STEP(l, reduce, wk_cpu_short_name(l->job, n), &mode, x, y);
+  WK_CPU_STEP(l, reduce, wk_short_name(l->job, n), &mode, x, y);
   y = wk_cpu_unpermuted(wk_cpu_reshaped(l, y, &kept), order);
   wk_cpu_bind(l, n->out[0], wk_cpu_reshaped(l, y, &n->out[0]->type));
 }

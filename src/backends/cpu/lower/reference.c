@@ -105,7 +105,7 @@ static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
     WK_PUSH(l->job, e.views, wk_cpu_new(l, &n->out[i]->type, NULL));
     wk_cpu_bind(l, n->out[i], e.views.at[inputs + (size_t)i]);
   }
-  wk_cpu_add_step(l, WK_CPU_STEP_reference, wk_printf(l->job, "reference %s", wk_cpu_short_name(l->job, n)),
+  wk_cpu_add_step(l, WK_CPU_STEP_reference, wk_printf(l->job, "reference %s", wk_short_name(l->job, n)),
                   e.views.at, inputs, (size_t)n->out_count, e.words.at, e.words.count * sizeof *e.words.at);
 }
 

@@ -80,7 +80,7 @@ static void put(wk_cpu_lowerer *l, const wk_node *n, wk_cpu_view into) {
     values = wk_cpu_reshaped(l, wk_cpu_stretched(l->sym, values, &selection), &merged);
   indices = wk_cpu_reshaped(l, indices, &WK_CPU_FLOATS(merged.size[dim]));
   wk_cpu_gathering p = {(uint32_t)dim, n->op == &wk_op_index_put};
-  WK_CPU_STEP(l, put, wk_cpu_short_name(l->job, n), &p, values, indices, into);
+  WK_CPU_STEP(l, put, wk_short_name(l->job, n), &p, values, indices, into);
 }
 
 static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
@@ -93,7 +93,7 @@ static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
     part = wk_cpu_place_in(l->sym, part, n->in + PLACE, n->op == &wk_op_select_scatter);
   }
   if (is_scatter(inner->op))
-    wk_cpu_copy(l, wk_cpu_short_name(l->job, inner), wk_cpu_view_of(l, inner->in[SOURCE]), part);
+    wk_cpu_copy(l, wk_short_name(l->job, inner), wk_cpu_view_of(l, inner->in[SOURCE]), part);
   else
     put(l, inner, part);
   wk_cpu_bind(l, outer->out[0], y);

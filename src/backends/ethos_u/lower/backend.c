@@ -51,8 +51,7 @@ static ethos_u_compiled compile_within(wk_job *job, const wk_tosa_program *progr
   if (sram_of(&compiled) <= budget) return compiled;
   wk_stop(job, WICK_UNSUPPORTED,
           "the NPU needs at least %u bytes of SRAM, and --sram allows %lld; use a smaller input, or on a U65 "
-          "or U85 "
-          "--memory-mode Dedicated_Sram",
+          "or U85 --memory-mode Dedicated_Sram",
           (unsigned)sram_of(&compiled), (long long)budget);
 }
 

@@ -110,7 +110,7 @@ static wick_status check_resize(const wk_node *n, wick_error *why) {
 // The NPU sums only along the last dimension, and so moves any other there.
 static wick_status check_sums(const wk_node *n, wick_error *why) {
   const wk_type *x = &n->in[INPUT]->type;
-  wk_val dims = n->in_count > 1 ? n->in[1] : NULL;
+  wk_val dims = n->op == &wk_op_mean_all ? NULL : n->in[1];
   for (int d = 0; d < x->rank - 1; d++) {
     bool is_summed = !dims || (dims->kind == WK_INT ? (dims->i + x->rank) % x->rank == d : dims->count == 0);
     for (int i = 0; dims && i < dims->count; i++) is_summed |= (dims->item[i]->i + x->rank) % x->rank == d;

@@ -18,11 +18,8 @@ static tosa_view as_float(tosa_view x) {
 }
 
 static tosa_view negation(tosa_view x) { return tosa_unary(TOSA_LOGICAL_NOT, x); }
-static tosa_view as_bool(tosa_view x) {
-  return x.type.dtype == WICK_BOOL ? x : negation(tosa_with_number(TOSA_EQUAL, x, 0));
-}
 static tosa_view as_result(const tosa_call *c, tosa_view x) {
-  return c->n->out[0]->type.dtype == WICK_BOOL ? as_bool(x) : as_float(x);
+  return c->n->out[0]->type.dtype == WICK_BOOL ? tosa_as_bool(x) : as_float(x);
 }
 static tosa_view real_in(const tosa_call *c, int index) { return as_float(tosa_in(c, index)); }
 
@@ -72,9 +69,9 @@ static tosa_view is_infinite(const tosa_call *c) {
 }
 
 static tosa_view logic(const tosa_call *c) {
-  return tosa_binary((tosa_op)c->detail, as_bool(tosa_in(c, 0)), as_bool(tosa_in(c, 1)));
+  return tosa_binary((tosa_op)c->detail, tosa_as_bool(tosa_in(c, 0)), tosa_as_bool(tosa_in(c, 1)));
 }
-static tosa_view logical_not(const tosa_call *c) { return negation(as_bool(tosa_in(c, 0))); }
+static tosa_view logical_not(const tosa_call *c) { return negation(tosa_as_bool(tosa_in(c, 0))); }
 static tosa_view cast(const tosa_call *c) { return as_result(c, tosa_in(c, 0)); }
 
 static tosa_view choice(const tosa_call *c, wk_val v) {

@@ -4,8 +4,9 @@
 
 #include "backends/tosa/lower/recipe.h"
 #include "graph/constant.h"
+#include "passes/quantise/roles.h"
 
-enum { INPUT, WEIGHT, BIAS, STRIDE, PADDING, DILATION, TRANSPOSED, OUTPUT_PADDING, GROUPS };
+enum { INPUT, WEIGHT, BIAS, STRIDE, PADDING, DILATION };
 // A sum of this many products of bytes, with a bias of this size, stays within what RESCALE takes.
 enum { DEEPEST_SUM = 1 << 16, LARGEST_BIAS = 1 << 28 };
 
@@ -14,9 +15,6 @@ typedef struct {
   tosa_view bias;
   double *scales; // of each channel's sums, in integers
 } filter;
-
-static bool is_transposed(const wk_node *n) { return n->op == &wk_op_convolution && n->in[TRANSPOSED]->i; }
-static int64_t groups_of(const wk_node *n) { return n->op == &wk_op_convolution ? n->in[GROUPS]->i : 1; }
 
 // A 1-d convolution, or a linear layer, is one of height 1.
 static tosa_view as_planes(tosa_view x) {
@@ -40,8 +38,8 @@ static tosa_window window_of(const wk_node *n) {
 // A transposed convolution keeps its weight as [in, out of one group, ...].
 static tosa_view outputs_first(const wk_node *n, tosa_view weight) {
   weight = as_planes(weight);
-  if (!is_transposed(n)) return weight;
-  const int64_t groups = groups_of(n), *size = weight.type.size;
+  if (!wk_is_transposed(n)) return weight;
+  const int64_t groups = wk_groups_of(n), *size = weight.type.size;
   tosa_view grouped =
       tosa_swap(TOSA_RESHAPED(weight, groups, size[0] / groups, size[1], size[2], size[3]), 1, 2);
   return TOSA_RESHAPED(grouped, groups * size[1], size[0] / groups, size[2], size[3]);
@@ -102,8 +100,8 @@ static tosa_view apply_part(const tosa_call *c, tosa_op op, tosa_view image, con
 
 static tosa_view apply_filter(const tosa_call *c, tosa_view image, const int64_t *out) {
   filter f = c->is_integer ? integer_filter(c, image.scale) : float_filter(c);
-  int64_t groups = groups_of(c->n), reads = f.weight.type.size[1], makes = f.weight.type.size[0] / groups;
-  tosa_op op = is_transposed(c->n) ? TOSA_TRANSPOSE_CONV2D : TOSA_CONV2D;
+  int64_t groups = wk_groups_of(c->n), reads = f.weight.type.size[1], makes = f.weight.type.size[0] / groups;
+  tosa_op op = wk_is_transposed(c->n) ? TOSA_TRANSPOSE_CONV2D : TOSA_CONV2D;
   if (op == TOSA_CONV2D && groups > 1 && reads == 1)
     return apply_part(c, TOSA_DEPTHWISE_CONV2D, image, &f, 0, groups * makes, out);
   image = tosa_view_like(image, tosa_arrange(image, TOSA_CHANNELS_LAST), TOSA_CHANNELS_LAST, 4);
@@ -146,8 +144,8 @@ static bool is_known(wk_val v) {
 static wick_status check_filter(const wk_graph *g, const wk_node *n, bool is_integer, wick_error *why) {
   (void)g;
   wk_val weight = n->in[WEIGHT], bias = n->in[BIAS];
-  int axis = is_transposed(n);
-  int64_t channels = weight->type.size[axis] * (axis ? groups_of(n) : 1);
+  int axis = wk_is_transposed(n);
+  int64_t channels = weight->type.size[axis] * (axis ? wk_groups_of(n) : 1);
   WK_REQUIRE_SUPPORT(why, wk_is_none(bias) || (bias->type.rank == 1 && bias->type.size[0] == channels),
                      "the bias is %s; needs one value for each of %lld channels (add it afterwards)",
                      wk_type_text(NULL, &bias->type).text, (long long)channels);
@@ -200,7 +198,7 @@ static wick_status check_convolution(const wk_graph *g, const wk_node *n, bool i
   WK_REQUIRE_SUPPORT(why, spatial <= 2, "it is %d-d; the limit is 2-d (convolve planes, then depth)", spatial);
   tosa_window window = window_of(n);
   WK_TRY(tosa_check_window(&window, why));
-  if (is_transposed(n)) WK_TRY(check_transposed(&window, why));
+  if (wk_is_transposed(n)) WK_TRY(check_transposed(&window, why));
   return check_filter(g, n, is_integer, why);
 }
 

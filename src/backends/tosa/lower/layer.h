@@ -10,8 +10,7 @@ typedef struct {
   double min, max; // what the clamps leave of the main node's result
 } tosa_layer;
 
-// The layer that `n` is in, or would be in. `first` is NULL for a quantise or dequantise that serves no one
-// node.
+// The layer that `n` is in, or would be in. `first` is NULL for a conversion that serves no one node.
 tosa_layer tosa_layer_of(const wk_graph *g, const wk_node *n);
 // Whether it reads and writes no floats, and so stands alone in the integer profile.
 bool tosa_is_free_of_floats(const wk_node *n);

@@ -95,6 +95,10 @@ tosa_view tosa_with_number(tosa_op op, tosa_view x, double number) {
   return tosa_binary(op, x, tosa_number(x.w, x.type.dtype, number));
 }
 
+tosa_view tosa_as_bool(tosa_view x) {
+  return x.type.dtype == WICK_BOOL ? x : tosa_unary(TOSA_LOGICAL_NOT, tosa_with_number(TOSA_EQUAL, x, 0));
+}
+
 tosa_view tosa_select(tosa_view condition, tosa_view a, tosa_view b) {
   tosa_view y = elementwise(TOSA_SELECT, a.type.dtype, (tosa_view[]){condition, a, b}, 3, NULL);
   return tosa_view_like(a, y.tensor, y.order, y.type.rank);

@@ -65,20 +65,14 @@ static void add_dequantise(void *user, wk_val v) {
   if (dequantise) WK_PUSH(list->job, list->nodes, dequantise);
 }
 
-static const char *short_name(wk_job *job, const wk_node *n) {
-  const char *name = strrchr(n->op->name, ':');
-  name = name ? name + 1 : n->op->name;
-  return wk_duplicate(job, name, strcspn(name, "."));
-}
-
 // Its nodes are the one that computes, the clamps, and then those that convert.
 static wk_step step_of_layer(wk_job *job, const tosa_layer *layer) {
   node_list list = {job};
-  const char *name = layer->main ? short_name(job, layer->main) : "requantise";
+  const char *name = layer->main ? wk_short_name(job, layer->main) : "requantise";
   wk_val result = layer->quantise->in[0];
   if (layer->main) WK_PUSH(job, list.nodes, layer->main);
   for (const wk_node *n = result->producer; n != layer->first; n = n->in[0]->producer) {
-    name = list.nodes.count ? wk_printf(job, "%s+%s", name, short_name(job, n)) : short_name(job, n);
+    name = list.nodes.count ? wk_printf(job, "%s+%s", name, wk_short_name(job, n)) : wk_short_name(job, n);
     WK_PUSH(job, list.nodes, n);
   }
   WK_PUSH(job, list.nodes, layer->quantise);
@@ -152,7 +146,7 @@ static void lower_step(lowerer *l, wk_node *const *node, wk_delegate *delegate) 
   const wk_node *n = *node;
   bool is_layer = n->op == &wk_op_quantise;
   tosa_layer layer = is_layer ? tosa_layer_of(l->partition->graph, n) : (tosa_layer){n, n};
-  wk_step step = {short_name(job, n), (const wk_node *const *)node, 1, n->out, 1};
+  wk_step step = {wk_short_name(job, n), (const wk_node *const *)node, 1, n->out, 1};
   if (is_layer) step = step_of_layer(job, &layer);
   WK_PUSH(job, delegate->steps, step);
   tosa_begin_step(&l->w, location_of(l, &step));

@@ -32,9 +32,7 @@ static tosa_view reduce(const tosa_call *c) {
 static tosa_view mean(const tosa_call *c) { return tosa_mean(tosa_in(c, 0), dims_of(c->n)); }
 
 static tosa_view any(const tosa_call *c) {
-  tosa_view x = tosa_in(c, 0);
-  if (x.type.dtype != WICK_BOOL) x = tosa_unary(TOSA_LOGICAL_NOT, tosa_with_number(TOSA_EQUAL, x, 0));
-  return tosa_reduce(TOSA_REDUCE_ANY, x, dims_of(c->n));
+  return tosa_reduce(TOSA_REDUCE_ANY, tosa_as_bool(tosa_in(c, 0)), dims_of(c->n));
 }
 
 static tosa_view variance(const tosa_call *c) {

@@ -56,6 +56,7 @@ tosa_view tosa_unary(tosa_op op, tosa_view x);
 tosa_view tosa_binary(tosa_op op, tosa_view a, tosa_view b);
 tosa_view tosa_with_number(tosa_op op, tosa_view x, double number);
 tosa_view tosa_mul_shift(tosa_view a, tosa_view b, int shift); // of int32: a * b / 2^shift, rounded
+tosa_view tosa_as_bool(tosa_view x); // whether it is not 0
 tosa_view tosa_select(tosa_view condition, tosa_view a, tosa_view b);
 tosa_view tosa_clamp(tosa_view x, double min, double max); // as the tensor stores them
 // Keeps each dimension whose bit is in `dims`, with size 1.
