@@ -7,6 +7,7 @@
 enum { ALPHA = 2 };
 // Terms meet on a grid this much finer than the coarser of theirs, and a constant factor has this many steps.
 static const double FINER = 0x1p19, FACTOR_STEPS = 0x1p14;
+static const double FAR = 0x1p10; // times as coarse as the result
 
 static double alpha_of(const wk_node *n) { return n->in_count > ALPHA ? tosa_real(n->in[ALPHA]) : 1; }
 
@@ -96,18 +97,27 @@ static tosa_view widen_times(tosa_view x, double factor, double scale) {
   return tosa_on_grid(tosa_widen(x, scale / factor), scale, 0);
 }
 
-static tosa_view integer_terms(const tosa_call *c) {
-  tosa_view a = tosa_in(c, 0), b = tosa_in(c, 1);
-  double alpha = alpha_of(c->n), scale = fmax(fmax(step_of(a), step_of(b) * fabs(alpha)), FLT_MIN) / FINER;
-  tosa_op op = (tosa_op)c->detail;
-  if (alpha < 0) op = op == TOSA_ADD ? TOSA_SUB : TOSA_ADD;
-  return tosa_on_grid(tosa_binary(op, tosa_widen(a, scale), widen_times(b, fabs(alpha), scale)), scale, 0);
+// Of `a`, and `b` times a positive weight.
+static tosa_view in_common_steps(tosa_op op, tosa_view a, tosa_view b, double weight) {
+  double scale = fmax(fmax(step_of(a), step_of(b) * weight), FLT_MIN) / FINER;
+  return tosa_on_grid(tosa_binary(op, tosa_widen(a, scale), widen_times(b, weight, scale)), scale, 0);
 }
 
-// Rounding keeps order, so both sides go to the result's grid. One that reaches far then costs the other nothing.
+static tosa_view integer_terms(const tosa_call *c) {
+  double alpha = alpha_of(c->n);
+  tosa_op op = (c->detail == TOSA_ADD) == (alpha > 0) ? TOSA_ADD : TOSA_SUB;
+  return in_common_steps(op, tosa_in(c, 0), tosa_in(c, 1), fabs(alpha));
+}
+
+// Saturating keeps order. So a side that reaches far past the result's grid moves onto it, rather than make the
+// common one coarse.
+static tosa_view contender(const tosa_call *c, int index) {
+  tosa_view x = tosa_in(c, index);
+  return step_of(x) > FAR * c->grid.scale ? tosa_narrow_to(x, c->grid) : x;
+}
+
 static tosa_view integer_extreme(const tosa_call *c) {
-  tosa_view a = tosa_like_result(c, c->n->in[0]), b = tosa_like_result(c, c->n->in[1]);
-  return tosa_on_grid(tosa_binary((tosa_op)c->detail, a, b), a.scale, a.zero_point);
+  return in_common_steps((tosa_op)c->detail, contender(c, 0), contender(c, 1), 1);
 }
 
 static tosa_view factor_of(tosa_view x) {
