@@ -68,7 +68,9 @@ const wk_op wk_op_surviving_boxes = {"wick::surviving_boxes", "wick::surviving_b
 
 // Each region is an image's index and a box. Each of its bins is the mean of a grid of bilinear samples.
 enum { INPUT, REGIONS, SPATIAL_SCALE, POOLED_HEIGHT, POOLED_WIDTH, SAMPLING_RATIO, ALIGNED };
-enum { MAX_SAMPLES = 4096 }; // of one bin, along each axis
+// Of one bin, along each axis. Those that a ratio asks for may all lie within the image, and so cost their
+// square.
+enum { MAX_SAMPLES = 4096, MAX_RATIO = 64 };
 
 typedef struct {
   wk_real start, bin;
@@ -80,6 +82,9 @@ static wick_status roi_align_shape(wk_call *c) {
   WK_TRY(wk_expect_floats(c, "the input", &type));
   WK_TRY(wk_expect_rank(c, "the input", &type, 4, 4));
   WK_TRY(check_boxes(c, &c->arg[REGIONS].tensor.type, 5));
+  WK_REQUIRE_SUPPORT(c->err, wk_dim_may_be_at_most(c->sym, c->arg[SAMPLING_RATIO].i, MAX_RATIO),
+                     "sampling_ratio is %s; the limit is %d",
+                     wk_dim_text(c->sym, c->arg[SAMPLING_RATIO].i).text, MAX_RATIO);
   type.size[0] = c->arg[REGIONS].tensor.type.size[0];
   for (int d = 2; d < 4; d++) {
     wk_dim bins = c->arg[POOLED_HEIGHT + d - 2].i;

@@ -14,7 +14,8 @@ static void scale_and_add(wk_tile *tile, int i, int j, const product *p, int64_t
   wick_dtype dtype = p->bias->type.dtype;
   if (tile->integral) {
     tile->whole[i][j] *= (uint64_t)wk_scalar_int(p->alpha);
-    tile->whole[i][j] += (uint64_t)wk_scalar_int(p->beta) * (uint64_t)wk_load_int(dtype, p->bias->data, bias_offset);
+    tile->whole[i][j] +=
+        (uint64_t)wk_scalar_int(p->beta) * (uint64_t)wk_load_int(dtype, p->bias->data, bias_offset);
     return;
   }
   wk_real beta = wk_scalar_real(p->beta);

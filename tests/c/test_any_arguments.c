@@ -279,7 +279,8 @@ int main(int argc, char **argv) {
   if (argc > 2) cmocka_set_test_filter(argv[2]);
   struct CMUnitTest *tests = calloc(wk_all_op_count, sizeof *tests);
   for (size_t i = 0; i < wk_all_op_count; i++)
-    tests[i] = (struct CMUnitTest){wk_all_ops[i]->kernel, survives_any_arguments, NULL, NULL, (void *)wk_all_ops[i]};
+    tests[i] =
+        (struct CMUnitTest){wk_all_ops[i]->kernel, survives_any_arguments, NULL, NULL, (void *)wk_all_ops[i]};
   int failed = _cmocka_run_group_tests("any arguments", tests, wk_all_op_count, NULL, NULL);
   free(tests);
   return failed != 0;

@@ -90,6 +90,13 @@ def save_inputs(folder, inputs, prefix="in"):
     return paths
 
 
+def save_samples(folder, calls):
+    """Writes the calls as --calibrate reads them."""
+    for index, inputs in enumerate(calls):
+        (folder / f"call{index}").mkdir(parents=True, exist_ok=True)
+        save_inputs(folder / f"call{index}", inputs)
+
+
 def run(model, calls, folder, *flags):
     """Runs the calls in order on one method, and returns each call's outputs as arrays."""
     words = []
@@ -121,6 +128,13 @@ def assert_matches(got, want, label=""):
     rtol = 2e-2 if is_half else 2e-4
     typical = float(np.median(finite)) if finite.size else 0.0
     np.testing.assert_allclose(got, want, rtol=rtol, atol=rtol * max(0.1, typical), err_msg=label)
+
+
+def decibels(got, want):
+    """The ratio of signal to error."""
+    want = to_numpy(want).astype(np.float64)
+    assert got.shape == want.shape
+    return 10 * np.log10((want**2).sum() / max(((got - want) ** 2).sum(), 1e-30))
 
 
 def assert_calls_match(gots, wants, label=""):

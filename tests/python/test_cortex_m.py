@@ -5,7 +5,7 @@ import pytest
 import torch
 import torch.ao.quantization.fx._decomposed
 import torch.nn.functional as F
-from harness import ROOT, export, refusal, run, save_inputs, wick, wick_json
+from harness import ROOT, export, refusal, run, save_samples, wick, wick_json
 from torch import nn
 from torch.export import Dim
 
@@ -141,8 +141,7 @@ def test_what_stays_in_float_says_why(tmp_path):
         nn.Conv2d(4, 2, 1),
     )
     inputs = (torch.randn(1, 2, 10, 10),)
-    (tmp_path / "call0").mkdir()
-    save_inputs(tmp_path / "call0", inputs)
+    save_samples(tmp_path, [inputs])
     source = export(model, inputs, tmp_path / "model.pt2")
     wick("compile", source, "-o", tmp_path / "model.pte", "--target", "cortex-m", *INT8, tmp_path)
     explanation = wick_json("explain", tmp_path / "model.pte")

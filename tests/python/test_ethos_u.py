@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import subprocess
 
 import harness
@@ -16,7 +17,11 @@ from torch import nn
 from tosa_harness import blocks, calibration_flags
 
 U55, U85 = "ethos-u55-128", "ethos-u85-256"
-SYSTEMS = {U55: ("Ethos_U55_High_End_Embedded", "Shared_Sram"), U85: ("Ethos_U85_SYS_DRAM_Mid", "Sram_Only")}
+SYSTEMS = {
+    "u55": ("Ethos_U55_High_End_Embedded", "Shared_Sram"),
+    "u65": ("Ethos_U65_High_End", "Dedicated_Sram_384KB"),
+    "u85": ("Ethos_U85_SYS_DRAM_Mid", "Sram_Only"),
+}
 IMAGE = (1, 4, 12, 12)
 MASK, PICKS = torch.arange(12) % 3 == 0, torch.tensor([3, 0, 2])
 
@@ -54,7 +59,7 @@ def compiled(net, tmp_path_factory):
 
 
 def vela_flags(npu):
-    system, mode = SYSTEMS[npu]
+    system, mode = SYSTEMS[npu.split("-")[1]]
     return [
         f"--accelerator-config={npu}",
         "--config=Arm/vela.ini",
@@ -143,6 +148,13 @@ def test_sram_is_held_to_its_budget(net, tmp_path):
 def test_a_u65_has_sram_of_its_own(net, tmp_path):
     note = wick("compile", *net, "-o", tmp_path / "model.pte", "--target", "ethos-u65-256").stderr
     assert "of ethosu_fast_scratch" in note
+
+
+def test_vela_knows_every_npu_that_is_offered(net, compiled, tmp_path):
+    offered = refusal("compile", net[0], "-o", tmp_path / "model.pte", "--target", "none")
+    npus = set(re.findall(r"ethos-u\d+-\d+", offered))
+    (graph,) = (compiled.parent / "dump").glob("*.tosa")
+    assert len(npus) == 11 and all(vela_takes(graph, npu, tmp_path) for npu in npus)
 
 
 def test_a_missing_or_failing_vela_says_what_to_do(net, tmp_path):

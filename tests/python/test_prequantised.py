@@ -21,6 +21,7 @@ from harness import (
     Function,
     assert_calls_match,
     check,
+    decibels,
     eager,
     export,
     graph_after,
@@ -57,12 +58,6 @@ def integers(*shape, low=-128, high=127, dtype=torch.int8):
 
 def scales(*shape, dtype=torch.float32):
     return (torch.rand(shape) / 64 + 0.004).to(dtype)
-
-
-def decibels(got, want):
-    want = to_numpy(want).astype(np.float64)
-    assert got.shape == want.shape
-    return 10 * np.log10(np.sum(want**2) / max(np.sum((got - want) ** 2), 1e-30))
 
 
 def assert_near(gots, wants, least, label):

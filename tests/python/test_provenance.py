@@ -10,8 +10,9 @@ from torch import nn
 from torch._higher_order_ops import map as map_rows
 from torch._higher_order_ops import scan
 from torch.export import Dim
+from tosa_harness import calibration_flags
 
-TARGETS = ["cpu", "portable", "reference", "example"]
+TARGETS = ["cpu", "portable", "reference", "example", "tosa", "cortex-m"]
 
 
 def line_of(function, text):
@@ -19,8 +20,8 @@ def line_of(function, text):
     return first + next(index for index, line in enumerate(lines) if text in line)
 
 
-def steps_of(source, folder, target):
-    wick("compile", source, "-o", folder / "model.pte", "--target", target)
+def steps_of(source, folder, target, *flags):
+    wick("compile", source, "-o", folder / "model.pte", "--target", target, *flags)
     return wick_json("inspect", folder / "model.pte")["methods"][0]["instructions"]
 
 
@@ -78,6 +79,18 @@ def test_a_fused_step_names_the_lines_of_all_its_parts(tmp_path):
     for part in ("self.conv", "self.norm", "torch.relu"):
         assert any(f"{__file__}:{line_of(Block.forward, part)} " in frame for frame in fused["trace"])
     assert fused["trace"][-2:] == ["pass: fold batch norm", "pass: lower to cpu"]
+
+
+@pytest.mark.parametrize("target", ["tosa", "ethos-u55-128", "cortex-m"])
+def test_a_quantised_layer_names_the_lines_of_all_its_parts(target, tmp_path):
+    inputs = (torch.randn(1, 3, 5, 5),)
+    source = export(Block().eval(), inputs, tmp_path / "model.pt2")
+    steps = steps_of(source, tmp_path, target, *calibration_flags([inputs], tmp_path))
+    fused = next(step for step in steps if "conv" in step["op"])
+    assert fused["handles"] == [1, 2, 3]
+    assert fused["source"] == f"{__file__}:{line_of(Block.forward, 'self.conv')}"
+    assert "pass: fold batch norm" in fused["trace"] and target in fused["trace"][-1]
+    assert all(step["handles"] and step["source"].startswith(f"{__file__}:") for step in steps)
 
 
 @pytest.fixture(scope="module")

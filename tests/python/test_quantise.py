@@ -9,6 +9,7 @@ import torch
 from harness import (
     ROOT,
     Function,
+    decibels,
     eager,
     export,
     graph_after,
@@ -16,6 +17,7 @@ from harness import (
     refusal,
     run,
     save_inputs,
+    save_samples,
     to_numpy,
     wick,
     wick_json,
@@ -28,16 +30,9 @@ from torch.nn import functional as F
 DIGITS = ROOT / "examples/digits"
 
 
-def save_samples(folder, calls):
-    for index, inputs in enumerate(calls):
-        (folder / f"call{index}").mkdir(parents=True)
-        save_inputs(folder / f"call{index}", inputs)
-
-
-def decibels(gots, wants, output=0):
+def decibels_over_calls(gots, wants, output=0):
     got = np.concatenate([call[output].ravel() for call in gots])
-    want = np.concatenate([to_numpy(call[output]).ravel() for call in wants]).astype(np.float64)
-    return 10 * np.log10(np.sum(want**2) / max(np.sum((got - want) ** 2), 1e-30))
+    return decibels(got, np.concatenate([to_numpy(call[output]).ravel() for call in wants]))
 
 
 class Case:
@@ -64,7 +59,7 @@ class Case:
 
     def decibels(self, calls=None, output=0):
         calls = calls or self.calls
-        return decibels(run(self.program, calls, self.folder), eager(self.model, calls), output)
+        return decibels_over_calls(run(self.program, calls, self.folder), eager(self.model, calls), output)
 
     def graph(self, *flags, scheme="int8"):
         shutil.rmtree(self.folder / "dump", ignore_errors=True)
@@ -130,7 +125,7 @@ def test_int8_is_close_on_new_inputs_and_reports_how_close(vision, target):
             got[index].argmax(1) == to_numpy(want[index]).argmax(1)
             for got, want in zip(gots, wants, strict=True)
         ]
-        assert output["sqnr_db"] == pytest.approx(decibels(gots, wants, index), abs=0.3)
+        assert output["sqnr_db"] == pytest.approx(decibels_over_calls(gots, wants, index), abs=0.3)
         assert output["top1_agreement"] == pytest.approx(np.mean(same), abs=0.003)
         assert re.search(rf"forward +{index} +12 +{output['sqnr_db']:.1f} +[\d.]+%", printed)
     assert len(report["outputs"]) == 2
@@ -282,7 +277,7 @@ def test_each_method_has_its_own_samples(tmp_path):
     first.compile(f"large={second.source}")
     assert [output["method"] for output in first.report()["outputs"]] == ["forward", "large"]
     got = run(first.program, second.calls, tmp_path, "--method", "large")
-    assert 35 < decibels(got, eager(layer, second.calls)) < 70
+    assert 35 < decibels_over_calls(got, eager(layer, second.calls)) < 70
     assert "in other, " in first.compile(f"other={second.source}").stderr
 
 

@@ -14,6 +14,7 @@ from harness import (
     WICK,
     Function,
     assert_calls_match,
+    decibels,
     eager,
     export,
     refusal,
@@ -26,7 +27,7 @@ from torch import nn
 from torch.export import Dim
 from torchvision.models.mobilenetv3 import InvertedResidual, InvertedResidualConfig
 from torchvision.models.resnet import BasicBlock
-from tosa_harness import blocks, calibration_flags, compile_for_tosa, decibels, operators, read_graph
+from tosa_harness import blocks, calibration_flags, compile_for_tosa, operators, read_graph
 
 
 def convolutional():

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from harness import assert_matches, eager, export, run, wick, wick_json
+from harness import assert_matches, decibels, eager, export, run, wick, wick_json
 from torch import nn
-from tosa_harness import calibration_flags, compile_for_tosa, decibels
+from tosa_harness import calibration_flags, compile_for_tosa
 
 INF = float("inf")
 

@@ -1,14 +1,11 @@
 """Compiles for TOSA, and reads the graphs with Arm's own schema."""
 
-import numpy as np
-from harness import save_inputs, to_numpy, wick
+from harness import save_samples, wick
 from stock import read_flatbuffer
 
 
 def calibration_flags(calls, folder):
-    for index, inputs in enumerate(calls):
-        (folder / f"samples/call{index}").mkdir(parents=True, exist_ok=True)
-        save_inputs(folder / f"samples/call{index}", inputs)
+    save_samples(folder / "samples", calls)
     return "--quantize", "int8", "--calibrate", folder / "samples"
 
 
@@ -29,9 +26,3 @@ def blocks(folder):
 
 def operators(block):
     return [operator["op"] for operator in block["operators"] if not operator["op"].startswith("CONST")]
-
-
-def decibels(got, want):
-    want = to_numpy(want).astype(np.float64)
-    assert got.shape == want.shape
-    return 10 * np.log10((want**2).sum() / max(((got - want) ** 2).sum(), 1e-30))

@@ -54,8 +54,8 @@ wick_status wk_slide_over_image(wk_call *c, const wk_plane_window *w, bool ceil_
 wk_int8_taps wk_taps_over(const wk_int8_image *image, const wk_plane_window *w) {
   // A dilation past the image leaves one tap, and then a step that might overflow is never taken.
   return (wk_int8_taps){.x_row = wk_least(w->dilation[0], image->size[WK_H]) * image->step[WK_H],
-                   .x_column = wk_least(w->dilation[1], image->size[WK_W]) * image->step[WK_W],
-                   .x_channel = image->step[WK_C]};
+                        .x_column = wk_least(w->dilation[1], image->size[WK_W]) * image->step[WK_W],
+                        .x_channel = image->step[WK_C]};
 }
 
 // Moves `*at` from a place of the result to the first tap within `size`, and returns how many taps are.
