@@ -117,6 +117,12 @@ def test_attention_whose_weights_are_read_stays_apart(tmp_path):
     assert "scaled_dot_product_attention" not in simplified(model, [tuple(torch.randn(3, 2, 4, 4))], tmp_path)
 
 
+def test_a_long_chain_of_shifts_stops_folding(tmp_path):
+    """Folding all of it would take quadratic time."""
+    module = Function(lambda self, x: sum([0.5] * 70, self.layer(x)), layer=nn.Linear(3, 3))
+    assert simplified(module, [(torch.randn(2, 3),)], tmp_path) == ["linear"] + ["add"] * 6
+
+
 def test_norms_scales_and_shifts_fold_into_weights(tmp_path):
     def model(self, image, rows):
         return self.up(self.down(image) * self.gain - 2), self.head(rows) / 3 + self.gain.flatten()
