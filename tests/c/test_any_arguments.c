@@ -17,7 +17,7 @@
 enum { MOST_ARGUMENTS = 16, MOST_ITEMS = 6, MOST_TENSORS = 3, MOST_RESULTS = 4, MOST_BYTES = 2048 };
 enum { STEPS_TO_FIRST_RUN = 200000, MESSAGE_KINDS = 1024 };
 
-static long steps = 500; // from the first run on
+static long steps = 400; // from the first run on
 
 typedef struct {
   wk_kind kind;

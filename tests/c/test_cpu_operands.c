@@ -7,6 +7,7 @@
 #include "backends/cpu/payload_grouped.h"
 #include "backends/cpu/run/step.h"
 #include "support/check.h"
+#include "support/random.h"
 
 enum { MAX_OPERANDS = 12, MAX_WORDS = 31, MAX_RANK = 5, TRIALS = 1500, ONE = 0x3f800000 };
 
@@ -216,10 +217,7 @@ static const struct seed {
 };
 
 static uint64_t generator = 1;
-static int64_t below(int64_t limit) {
-  generator = generator * 6364136223846793005U + 1442695040888963407U;
-  return (int64_t)(generator >> 33) % limit;
-}
+static int64_t below(int64_t limit) { return random_below(&generator, limit); }
 
 typedef struct {
   wk_tensor tensors[MAX_OPERANDS];

@@ -7,6 +7,7 @@
 #include "passes/formula.h"
 #include "passes/sizes.h"
 #include "support/check.h"
+#include "support/random.h"
 
 extern const wk_composite *const wk_all_composites[];
 
@@ -23,10 +24,7 @@ typedef struct {
   int count, depth;
 } scope;
 
-static int below(const scope *s, int limit) {
-  *s->random = *s->random * 6364136223846793005U + 1442695040888963407U;
-  return (int)(*s->random >> 33) % limit;
-}
+static int below(const scope *s, int limit) { return (int)random_below(s->random, limit); }
 
 // Mostly recent values, so that many die young and are overwritten.
 static wk_val pick(const scope *s) {

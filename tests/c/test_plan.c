@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "plan/plan.h"
 #include "support/check.h"
+#include "support/random.h"
 
 static uint64_t plan(wk_buffer *buffers, size_t count) {
   void *work = malloc(wk_plan_work_bytes(count));
@@ -13,18 +14,13 @@ static uint64_t plan(wk_buffer *buffers, size_t count) {
   return bytes;
 }
 
-static uint32_t next_random(uint64_t *state) {
-  *state = *state * 6364136223846793005U + 1442695040888963407U;
-  return (uint32_t)(*state >> 33);
-}
-
 static wk_buffer *random_buffers(size_t count, uint32_t longest_life, uint64_t seed) {
   wk_buffer *buffers = calloc(count, sizeof *buffers);
   assert_non_null(buffers);
   for (size_t i = 0; i < count; i++) {
-    buffers[i].bytes = next_random(&seed) % 5000;
-    buffers[i].first = (int32_t)(next_random(&seed) % count);
-    buffers[i].last = buffers[i].first + (int32_t)(next_random(&seed) % longest_life);
+    buffers[i].bytes = (uint64_t)random_below(&seed, 5000);
+    buffers[i].first = (int32_t)random_below(&seed, (int64_t)count);
+    buffers[i].last = buffers[i].first + (int32_t)random_below(&seed, longest_life);
   }
   return buffers;
 }

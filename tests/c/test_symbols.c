@@ -1,14 +1,14 @@
 // Symbolic arithmetic against plain arithmetic, on seeded random formulas.
 #include "graph/symbols.h"
 #include "support/check.h"
+#include "support/random.h"
 
 enum { SYMBOLS = 3, STEPS = 14, POINTS = 24 };
 
 static const wk_range ranges[SYMBOLS] = {{2, 40}, {0, INT64_MAX}, {-9, 9}};
 
 static int64_t draw(uint64_t *seed, int64_t min, int64_t max) {
-  *seed = *seed * 6364136223846793005U + 1442695040888963407U;
-  return min + (int64_t)((*seed >> 33) % (uint64_t)(max - min + 1));
+  return min + random_below(seed, max - min + 1);
 }
 
 static wk_symbols *with_symbols(wk_job *job, wk_dim *symbols) {

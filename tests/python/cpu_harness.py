@@ -80,6 +80,11 @@ def steps_of(program):
     return [step["op"] for step in wick_json("inspect", program)["methods"][0]["instructions"]]
 
 
+def delegated_steps(program):
+    """Of a program that starts with its one delegate call."""
+    return steps_of(program)[1:]
+
+
 def compile_whole(model, inputs, folder, dynamic_shapes=None):
     """Fails unless the cpu backend takes every operator."""
     source = export(model, inputs, folder / "model.pt2", dynamic_shapes)

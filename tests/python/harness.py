@@ -36,11 +36,12 @@ class Function(torch.nn.Module):
 
 
 def wick(*args, status=0):
-    """Runs the command and requires its exit status."""
+    """Runs the command and requires its exit status, or one of a tuple of them."""
     done = subprocess.run(
         [WICK, *map(str, args)], capture_output=True, text=True, errors="replace", env=ENVIRONMENT, timeout=300
     )
-    assert done.returncode == status, f"wick {' '.join(map(str, args))}\n{done.stderr}"
+    allowed = status if isinstance(status, tuple) else (status,)
+    assert done.returncode in allowed, f"wick {' '.join(map(str, args))}\n{done.stderr}"
     return done
 
 

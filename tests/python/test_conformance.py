@@ -1,16 +1,13 @@
 """What every backend must do, whichever operators it takes."""
 
 import random
-import subprocess
 
 import pytest
 import stock
 import torch
 from checksums import resealed
 from harness import (
-    ENVIRONMENT,
     ROOT,
-    WICK,
     assert_calls_match,
     eager,
     export,
@@ -159,7 +156,5 @@ def test_it_survives_a_damaged_payload(case, program, tmp_path):
     statuses = set()
     for at in random.Random(0).sample(range(start, start + size, 4), 40) + [start]:
         program.write_bytes(resealed(whole[:at] + bytes([whole[at] ^ 0x45]) + whole[at + 1 :]))
-        statuses.add(
-            subprocess.run([WICK, "run", program, *inputs], capture_output=True, env=ENVIRONMENT).returncode
-        )
-    assert 1 in statuses and statuses <= {0, 1}
+        statuses.add(wick("run", program, *inputs, status=(0, 1)).returncode)
+    assert 1 in statuses

@@ -6,7 +6,7 @@ import random
 import pytest
 import torch
 import torch.nn.functional as F
-from cpu_harness import NATIVE, check_everywhere, compile_whole
+from cpu_harness import NATIVE, check_everywhere, compile_whole, delegated_steps
 from harness import Function, export, refusal, save_inputs, wick, wick_json
 from torch import nn
 from torch.export import Dim
@@ -23,10 +23,6 @@ class Residual(nn.Module):
         return self.then(self.layers(x) + x)
 
 
-def steps_of(program):
-    return [step["op"] for step in wick_json("inspect", program)["methods"][0]["instructions"][1:]]
-
-
 def check_cases(cases, folder):
     """Runs each (layer, input shape) side by side in one model, and returns its steps."""
     layers, shapes = zip(*cases, strict=True)
@@ -34,7 +30,7 @@ def check_cases(cases, folder):
         lambda self, *xs: [layer(x) for layer, x in zip(self.layers, xs, strict=True)],
         layers=nn.ModuleList(layers),
     )
-    return steps_of(check_everywhere(model.eval(), [[torch.randn(shape) for shape in shapes]], folder))
+    return delegated_steps(check_everywhere(model.eval(), [[torch.randn(shape) for shape in shapes]], folder))
 
 
 def random_axis(pick, taps=(1, 2, 3, 5, 7)):
@@ -139,7 +135,7 @@ def test_dense_blocks_and_shuffles_spare_their_copies(tmp_path):
     layers = nn.ModuleList(nn.Conv2d(max(8, 8 * index), 8, 1) for index in range(4))
     model = Function(dense, layers=layers, last=nn.Conv2d(32, 8, 1))
     calls = [[torch.randn(2, 8, height, 5)] for height in (6, 3)]
-    steps = steps_of(check_everywhere(model, calls, tmp_path, [{2: Dim("height", min=2, max=9)}]))
+    steps = delegated_steps(check_everywhere(model, calls, tmp_path, [{2: Dim("height", min=2, max=9)}]))
     assert "cat" not in steps
     assert steps.count("copy to channels last") == 1  # the input's
 
@@ -257,7 +253,7 @@ def test_a_network_at_any_batch_and_size(tmp_path):
     ).eval()
     calls = [(torch.randn(shape),) for shape in [(2, 3, 44, 30), (1, 3, 5, 5), (4, 3, 7, 64), (2, 3, 44, 30)]]
     sizes = {0: Dim("batch", max=4), 2: Dim("height", min=5, max=64), 3: Dim("width", min=5, max=64)}
-    steps = steps_of(check_everywhere(module, calls, tmp_path, [sizes]))
+    steps = delegated_steps(check_everywhere(module, calls, tmp_path, [sizes]))
     assert steps.count("cat") == 1  # only the repeated part is copied
 
 

@@ -9,8 +9,8 @@ import pytest
 import torch
 import torch.ao.quantization.fx._decomposed  # noqa: F401 (registers the operators)
 import torch.nn.functional as F
-from cpu_harness import compile_whole, results_everywhere
-from harness import Function, assert_calls_match, eager, refusal, run, save_inputs, wick_json
+from cpu_harness import compile_whole, delegated_steps, results_everywhere
+from harness import Function, assert_calls_match, eager, refusal, run, save_inputs
 from torch.export import Dim
 
 Q = torch.ops.quantized_decomposed
@@ -86,10 +86,6 @@ def weight_of(integers, scales, axis=0, zero_points=None):
     return Q.dequantize_per_channel(integers, scales, zero_points, axis, -128, 127, torch.int8)
 
 
-def steps_of(program):
-    return [row["op"] for row in wick_json("inspect", program)["methods"][0]["instructions"][1:]]
-
-
 def check_exactly(cases, folder):
     """Runs the cases as one model, on random inputs, modest ones and each extreme. Returns its steps."""
 
@@ -109,7 +105,7 @@ def check_exactly(cases, folder):
                 np.testing.assert_array_equal(
                     got, want.numpy(), f"{label}, call {call}, case {index}", strict=True
                 )
-    return steps_of(program)
+    return delegated_steps(program)
 
 
 # ---- Layers ----
@@ -349,7 +345,7 @@ def test_a_network_keeps_its_bytes_in_place_at_any_size(tmp_path):
     calls = [(torch.randn(1, 3, height, width),) for height, width in ((20, 20), (3, 41))]
     program = compile_whole(model, calls[0], tmp_path, [{2: Dim.DYNAMIC, 3: Dim.DYNAMIC}])
     layers = ["conv 3x3+hardswish", "conv 3x3+silu", "depthwise 3x3+gelu", "conv 3x3+silu"]
-    assert steps_of(program) == ["quantise", *(f"int8 {name}" for name in layers), "copy", "copy"]
+    assert delegated_steps(program) == ["quantise", *(f"int8 {name}" for name in layers), "copy", "copy"]
     for label, gots in results_everywhere(program, calls, tmp_path, integers=True):
         for outputs, inputs in zip(gots, calls, strict=True):
             for got, want in zip(outputs, model(*inputs), strict=True):
@@ -396,4 +392,4 @@ def test_weights_that_float_steps_read_are_stored_as_integers(tmp_path):
     program = compile_whole(model, calls[0], tmp_path)
     assert_calls_match(run(program, calls, tmp_path), eager(model, calls))
     assert program.stat().st_size < sum(integers.numel() for integers, _ in weights) + 3 * matrix[0].numel()
-    assert "expand weight" in steps_of(program)
+    assert "expand weight" in delegated_steps(program)

@@ -2,7 +2,6 @@
 
 import random
 import re
-import subprocess
 
 import executorch.kernels.quantized  # noqa: F401 (registers the kernels)
 import numpy as np
@@ -16,8 +15,6 @@ from executorch.backends.xnnpack.quantizer.xnnpack_quantizer import (
     get_symmetric_quantization_config,
 )
 from harness import (
-    ENVIRONMENT,
-    WICK,
     Function,
     assert_calls_match,
     check,
@@ -440,9 +437,7 @@ def test_a_damaged_quantised_payload_is_refused_or_read(four_bit_files, tmp_path
                 [0, 1, 4, 9, 127, 255]
             )
         (tmp_path / "damaged.pte").write_bytes(damaged)
-        command = [WICK, "compile", tmp_path / "damaged.pte", "-o", tmp_path / "out.pte"]
-        done = subprocess.run(command, capture_output=True, env=ENVIRONMENT)
-        assert done.returncode in (0, 1), done.stderr
+        done = wick("compile", tmp_path / "damaged.pte", "-o", tmp_path / "out.pte", status=(0, 1))
         refused += done.returncode
     assert refused > 0
 

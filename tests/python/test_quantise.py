@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from browser import in_browser, needs_chromium
 from harness import (
     ROOT,
     Function,
@@ -22,7 +23,6 @@ from harness import (
     wick,
     wick_json,
 )
-from test_reports import in_browser, needs_chromium
 from torch import nn
 from torch.export import Dim
 from torch.nn import functional as F

@@ -33,13 +33,13 @@ def types(plan, indices):
     return [plan["values"][index]["val_type"] for index in indices]
 
 
-def test_1_int_tensor_int_are_three_values_in_that_order(program):
+def test_int_tensor_int_are_three_values_in_that_order(program):
     plan, (args,) = read(program)
     assert types(plan, plan["outputs"][:3]) == ["Int", "Tensor", "Int"]
     assert args[-4:] == plan["outputs"][:4] and len(set(args)) == len(args)
 
 
-def test_2_a_float_is_a_value_of_its_own(program):
+def test_a_float_is_a_value_of_its_own(program):
     plan, (args,) = read(program)
     assert types(plan, args[-1:]) == ["Double"]
 
@@ -47,13 +47,13 @@ def test_2_a_float_is_a_value_of_its_own(program):
 @pytest.mark.parametrize(
     ("model", "kind"), [(lambda x: x.item() * 1.5, "Double"), (lambda x: torch.tensor(x.item() > 1), "Bool")]
 )
-def test_2_a_delegate_whose_only_result_is_a_scalar(model, kind, tmp_path):
+def test_a_delegate_whose_only_result_is_a_scalar(model, kind, tmp_path):
     calls = [(torch.tensor(value),) for value in ((0.5, 2.25) if kind == "Double" else (0, 2))]
     plan, (args,) = read(check(model, calls, tmp_path, targets=["example"]))
     assert types(plan, args) == ["Tensor", kind]
 
 
-def test_3_no_result_shares_its_value_with_a_literal(program, tmp_path):
+def test_no_result_shares_its_value_with_a_literal(program, tmp_path):
     plan, (args,) = read(program)
     literal = plan["outputs"][-1]
     assert literal not in args and plan["values"][literal]["val"] == {"int_val": 0}
@@ -64,11 +64,11 @@ def check_again(program, calls, folder):
     assert_calls_match(run(program, calls, folder), eager(scalars, calls))
 
 
-def test_4_one_method_gives_each_scalar_at_three_sizes(program, tmp_path):
+def test_one_method_gives_each_scalar_at_three_sizes(program, tmp_path):
     check_again(program, calls_at(9, 2, 5), tmp_path)
 
 
-def test_5_an_int_sizes_a_later_view_and_a_bool_drives_a_cond(tmp_path):
+def test_an_int_sizes_a_later_view_and_a_bool_drives_a_cond(tmp_path):
     def model(x, count):
         rows = count.item() * 2
         torch._check(rows > 0)
@@ -85,7 +85,7 @@ def test_5_an_int_sizes_a_later_view_and_a_bool_drives_a_cond(tmp_path):
     assert any(rows in results for rows, _ in sizes)
 
 
-def test_6_a_scalar_of_the_wrong_kind_is_an_error_that_names_the_instruction(program, tmp_path):
+def test_a_scalar_of_the_wrong_kind_is_an_error_that_names_the_instruction(program, tmp_path):
     steps = wick_json("inspect", program)["methods"][0]["instructions"][1:]
     step = [step["op"] for step in steps].index("scalar_divide")
     fault = ["--option", "example.fault=wrong_kind", "--option", f"example.fault_step={step}"]

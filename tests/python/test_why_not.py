@@ -53,7 +53,7 @@ def rows_at(rows, text):
 
 
 @pytest.mark.parametrize("target", ["example", "cpu", "example,cpu"])
-def test_1_every_node_is_in_a_partition_or_in_the_table(source, target):
+def test_every_node_is_in_a_partition_or_in_the_table(source, target):
     (method,) = wick_json("inspect", source, "--target", target)["methods"]
     taken = {handle for step in method["instructions"] if "steps" in step for handle in step["handles"]}
     refused = {row["handle"] for row in wick_json("explain", source, "--target", target)["rejected"]}
@@ -63,42 +63,42 @@ def test_1_every_node_is_in_a_partition_or_in_the_table(source, target):
     assert len(in_branches) == 2 and in_branches <= taken
 
 
-def test_2_a_node_that_fails_two_checks_has_one_row_with_the_first_reason(rows):
+def test_a_node_that_fails_two_checks_has_one_row_with_the_first_reason(rows):
     (row,) = rows_at(rows, "large_and_grouped(")
     assert "kernel" in row["reason"] and "groups" not in row["reason"]
 
 
-def test_3_a_kernel_that_is_too_large_is_told_with_its_size_and_the_limit(rows):
+def test_a_kernel_that_is_too_large_is_told_with_its_size_and_the_limit(rows):
     (row,) = rows_at(rows, "large(")
     assert row["reason"] == "the kernel is 7x5; the limit is 3x3"
     assert (row["node"], row["op"], row["backend"]) == ("conv2d_1", "aten::convolution", "example")
     assert "conv2d" in row["torch_fn"]
 
 
-def test_4_an_unknown_operator_is_said_to_be_unknown(rows):
+def test_an_unknown_operator_is_said_to_be_unknown(rows):
     (row,) = rows_at(rows, "erf")
     assert row["reason"] == "the backend does not know the operator aten::erf"
 
 
-def test_5_a_node_that_is_dropped_later_gets_that_reason(rows):
+def test_a_node_that_is_dropped_later_gets_that_reason(rows):
     (row,) = rows_at(rows, "reshape")
     assert "would only reshape" in row["reason"]
 
 
-def test_6_with_nothing_refused_the_report_is_one_line(tmp_path):
+def test_with_nothing_refused_the_report_is_one_line(tmp_path):
     source = export(lambda x: (x + x).relu(), (torch.randn(3),), tmp_path / "model.pt2")
     (line,) = wick("explain", source, *EXAMPLE).stdout.splitlines()
     assert line.startswith("Nothing was refused")
 
 
-def test_6_a_missing_field_prints_as_a_dash(source, tmp_path):
+def test_a_missing_field_prints_as_a_dash(source, tmp_path):
     wick("compile", source, "-o", tmp_path / "stripped.pte", "--strip", *EXAMPLE)
     assert {row["source"] for row in wick_json("explain", tmp_path / "stripped.pte")["rejected"]} == {"-"}
     table = wick("explain", tmp_path / "stripped.pte").stdout.splitlines()
     assert " - " in next(line for line in table if "aten::erf" in line)
 
 
-def test_7_rows_are_in_graph_order(rows):
+def test_rows_are_in_graph_order(rows):
     assert [row["node"] for row in rows] == [
         "conv2d_1",
         "conv2d_2",
@@ -111,7 +111,7 @@ def test_7_rows_are_in_graph_order(rows):
     ]
 
 
-def test_7_two_runs_give_the_same_bytes_and_asking_changes_nothing(program, source, tmp_path):
+def test_two_runs_give_the_same_bytes_and_asking_changes_nothing(program, source, tmp_path):
     assert wick("explain", source, *EXAMPLE).stdout == wick("explain", source, *EXAMPLE).stdout
     assert wick("explain", source, *EXAMPLE).stdout == wick("explain", program).stdout
     wick("compile", source, "-o", tmp_path / "again.pte", *EXAMPLE)
