@@ -83,7 +83,7 @@ wk_report wk_inspect(const wk_records *records, const char *method) {
   wk_add_int(report, "file_bytes", (int64_t)records->file_bytes);
   wk_add_int(report, "debug_bytes", records->debug.bytes);
   wk_add_text(report, "target", records->target);
-  wk_add_report(report, "quantisation", wk_report_quantisation(records));
+  wk_add_report(report, "quantization", wk_report_quantisation(records));
   wk_report backends = wk_add_array(report, "backends"), methods = wk_add_array(report, "methods");
   wk_map listed = {0};
   for (const wk_trail *trail = records->methods; trail < records->methods + records->method_count; trail++) {

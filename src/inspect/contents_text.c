@@ -62,7 +62,7 @@ void wk_print_inspection(wk_report inspection, FILE *out) {
             wk_cell(inspection, "debug_bytes", WK_AS_BYTES));
   else
     fputs(", not written by Wick, so it has no names or source lines\n", out);
-  wk_print_quantisation(wk_member(inspection, "quantisation"), 0, out);
+  wk_print_quantisation(wk_member(inspection, "quantization"), 0, out);
   wk_report backends = wk_member(inspection, "backends"), methods = wk_member(inspection, "methods");
   for (size_t i = 0; i < wk_item_count(backends); i++) print_backend(wk_item(backends, i), out);
   for (size_t i = 0; i < wk_item_count(methods); i++) print_method(wk_item(methods, i), out);

@@ -45,7 +45,7 @@ wk_report wk_report_quantisation(const wk_records *records) {
   wk_add_text(report, "scheme", wk_flat_string(record, WK_QUANTISATION_SCHEME));
   wk_add_int(report, "float_bytes", wk_flat_i64(record, WK_QUANTISATION_FLOAT_BYTES));
   wk_add_int(report, "layers", wk_flat_u32(record, WK_QUANTISATION_LAYERS));
-  wk_add_int(report, "quantised_layers", wk_flat_u32(record, WK_QUANTISATION_QUANTISED_LAYERS));
+  wk_add_int(report, "quantized_layers", wk_flat_u32(record, WK_QUANTISATION_QUANTISED_LAYERS));
   wk_report outputs = wk_add_array(report, "outputs"), layers = wk_add_array(report, "float_layers");
   wk_vector items = wk_flat_tables(record, WK_QUANTISATION_OUTPUTS);
   for (size_t i = 0; i < items.count; i++) add_output(outputs, records, wk_table_at(items, i));
@@ -67,7 +67,7 @@ void wk_print_quantisation(wk_report report, double stored_bytes, FILE *out) {
   if (!report.json) return;
   double float_bytes = wk_real_of(report, "float_bytes");
   fprintf(out, "\nQuantised to %s: %s of %s layers", wk_cell(report, "scheme", WK_AS_TEXT),
-          wk_text_of(report, "quantised_layers"), wk_text_of(report, "layers"));
+          wk_text_of(report, "quantized_layers"), wk_text_of(report, "layers"));
   if (stored_bytes > 0 && float_bytes > 0)
     fprintf(out, ". The size is %.1f%% of the float weights' %s", 100 * stored_bytes / float_bytes,
             wk_bytes_text(report.job, float_bytes));

@@ -52,7 +52,7 @@ class Case:
         return wick("compile", self.source, "-o", self.program, *self.flags(scheme), *flags)
 
     def report(self):
-        return wick_json("inspect", self.program)["quantisation"]
+        return wick_json("inspect", self.program)["quantization"]
 
     def kept(self):
         return [layer["module"] for layer in self.report()["float_layers"]]
@@ -118,7 +118,7 @@ def test_int8_is_close_on_new_inputs_and_reports_how_close(vision, target):
     fresh = [(torch.randn(2, 3, 12, 12),) for _ in range(4)]
     assert 28 < vision.decibels(fresh, output=1) < 60
     report = vision.report()
-    assert (report["scheme"], report["layers"], report["quantised_layers"]) == ("int8", 6, 6)
+    assert (report["scheme"], report["layers"], report["quantized_layers"]) == ("int8", 6, 6)
     gots, wants = run(vision.program, vision.calls, vision.folder), eager(vision.model, vision.calls)
     for index, output in enumerate(report["outputs"]):
         same = [
@@ -205,7 +205,7 @@ def test_a_sample_can_be_an_image(tmp_path):
     shutil.copy(DIGITS / "seven.png", tmp_path / "images/sevens/b.png")
     (tmp_path / "images/notes.txt").write_text("not a sample")
     flags = ["--quantize", "int8", "--calibrate", tmp_path / "images"]
-    report = wick_json("inspect", DIGITS / "model.pt2", *flags)["quantisation"]
+    report = wick_json("inspect", DIGITS / "model.pt2", *flags)["quantization"]
     assert [(output["samples"], output["top1_agreement"]) for output in report["outputs"]] == [(2, 1)]
     scales = []
     for deviation in (1, 0.25):
@@ -255,7 +255,7 @@ def test_a_branch_that_no_sample_takes_stays_in_float(tmp_path):
     layers = {name: nn.Linear(16, 16) for name in ("first", "small", "large")}
     case = Case(Function(choose, **layers), [(torch.randn(8, 16),) for _ in range(2)], tmp_path)
     assert "stays in float32, as does any other layer with no sample that runs it" in case.compile().stderr
-    assert (case.report()["quantised_layers"], len(case.kept())) == (2, 1)
+    assert (case.report()["quantized_layers"], len(case.kept())) == (2, 1)
     assert 30 < case.decibels() < 70
 
 

@@ -361,7 +361,7 @@ function draw(method) {
   const view = viewOf(method);
   const facts = [
     data.contents.target && `target ${data.contents.target}`,
-    data.contents.quantisation?.scheme,
+    data.contents.quantization?.scheme,
     `${bytes(data.contents.file_bytes)} file`,
     `${bytes(method.memory.work_bytes + method.memory.state_bytes)} of memory`,
     plural(view.steps.filter((step) => !step.steps).length, "step"),
