@@ -7,32 +7,24 @@ import subprocess
 import pytest
 import torch
 from harness import ENVIRONMENT, WICK, Function, export, refusal, wick, wick_json
-from text_harness import file_of, gpt2, llama2, llama3, qwen, run_test_program, smollm2
+from text_harness import (
+    VOCABULARY,
+    Attender,
+    compiled,
+    file_of,
+    gpt2,
+    llama2,
+    llama3,
+    qwen,
+    run_test_program,
+    smollm2,
+)
 from tokenizers import Tokenizer
 from torch.export import Dim
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import PreTrainedTokenizerFast
 
-VOCABULARY = 720  # the tokenisers', and some padding
-WIDTH = 32
 PROMPT = "the quick brown fox jumps over 1234567 lazy dogs"
-
-
-class Attender(torch.nn.Module):
-    """One layer of attention over a cache, so that each token depends on all before it."""
-
-    def __init__(self, context):
-        super().__init__()
-        torch.manual_seed(0)
-        self.words, self.places = torch.nn.Embedding(VOCABULARY, WIDTH), torch.nn.Embedding(context, WIDTH)
-        self.head = torch.nn.Linear(WIDTH, VOCABULARY)
-        self.register_buffer("cache", torch.zeros(1, 1, context, WIDTH))
-
-    def forward(self, tokens, positions):
-        x = (self.words(tokens) + self.places(positions))[None]
-        self.cache.index_copy_(2, positions, x)
-        visible = torch.arange(self.cache.shape[2]) <= positions[:, None]
-        return self.head(scaled_dot_product_attention(x.flip(-1), self.cache, self.cache, visible)[0])
 
 
 @torch.no_grad()
@@ -41,14 +33,6 @@ def greedy(context, ids, count):
     for _ in range(count):
         ids.append(int(model(torch.tensor([ids]), torch.arange(len(ids)))[0, -1].argmax()))
     return ids[-count:]
-
-
-def compiled(folder, model, longest=16, inputs=None, shapes=None):
-    n = Dim("n", min=1, max=longest)
-    inputs = inputs or (torch.zeros(1, 2, dtype=torch.long), torch.arange(2))
-    export(model, inputs, folder / "model.pt2", shapes or ({1: n}, {0: n}))
-    wick("compile", folder / "model.pt2", "-o", folder / "model.pte")
-    return folder / "model.pte"
 
 
 def tokenizer_in(folder, style, **files):

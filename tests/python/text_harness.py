@@ -1,4 +1,4 @@
-"""Seeded strings, and small tokenisers trained on them in the style of each family of models."""
+"""Seeded strings, small tokenisers trained on them in the style of each family, and a model for those."""
 
 import json
 import random
@@ -7,10 +7,15 @@ from functools import cache
 from pathlib import Path
 
 import pytest
-from harness import ENVIRONMENT, WICK
+import torch
+from harness import ENVIRONMENT, WICK, export, wick
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, normalizers, processors, trainers
 from tokenizers import pre_tokenizers as pre
+from torch.export import Dim
+from torch.nn.functional import scaled_dot_product_attention
 
+VOCABULARY = 720  # the tokenisers', and some padding
+WIDTH = 32
 SAMPLES = """
 the quick brown fox jumps over a lazy dog The Quick HTTPServer camelCase snake_case user assistant
 system it's IT'S we'll they'Re I'd 'ſ café naïve Ångström cafe\u0301 a\u0323\u0307 a\u0307\u0323
@@ -164,6 +169,38 @@ STYLES = [gpt2, smollm2, llama3, qwen, tekken, llama2, mistral, gemma, phi3, eve
 @cache
 def file_of(style):
     return style().to_str()
+
+
+class Attender(torch.nn.Module):
+    """One layer of attention over a cache, so that each token depends on all before it."""
+
+    def __init__(self, context):
+        super().__init__()
+        torch.manual_seed(0)
+        self.words, self.places = torch.nn.Embedding(VOCABULARY, WIDTH), torch.nn.Embedding(context, WIDTH)
+        self.head = torch.nn.Linear(WIDTH, VOCABULARY)
+        self.register_buffer("cache", torch.zeros(1, 1, context, WIDTH))
+
+    def forward(self, tokens, positions):
+        x = (self.words(tokens) + self.places(positions))[None]
+        self.cache.index_copy_(2, positions, x)
+        visible = torch.arange(self.cache.shape[2]) <= positions[:, None]
+        return self.head(scaled_dot_product_attention(x.flip(-1), self.cache, self.cache, visible)[0])
+
+
+def compiled(folder, model, longest=16, inputs=None, shapes=None):
+    n = Dim("n", min=1, max=longest)
+    inputs = inputs or (torch.zeros(1, 2, dtype=torch.long), torch.arange(2))
+    export(model, inputs, folder / "model.pt2", shapes or ({1: n}, {0: n}))
+    wick("compile", folder / "model.pt2", "-o", folder / "model.pte")
+    return folder / "model.pte"
+
+
+def chat_model(folder):
+    """Writes model.pt2, model.pte and a ChatML tokenizer.json."""
+    folder.mkdir(exist_ok=True)
+    (folder / "tokenizer.json").write_text(file_of(smollm2))
+    return compiled(folder, Attender(400))
 
 
 def run_test_program(name, *args, status=0):
