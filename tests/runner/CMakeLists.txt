@@ -6,12 +6,6 @@ project(runner LANGUAGES C)
 set(WICK_COMPILER OFF)
 set(WICK_WERROR ON)
 add_subdirectory(../.. wick)
-# Optimised as in a release, since no other build runs these.
-foreach(room cpu_neon cpu_integer_neon cpu_integer_neon_dot cpu_integer_neon_i8mm)
-  if(TARGET wick_room_${room})
-    target_compile_options(wick_room_${room} PRIVATE -O2)
-  endif()
-endforeach()
 
 add_executable(runner main.c)
 target_link_libraries(runner PRIVATE wick::cpu wick_internal)
