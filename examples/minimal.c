@@ -1,16 +1,15 @@
-// Classifies an upright stroke with the digit model. Run it from the root of the repository.
+// Scores an upright stroke with the digit model: minimal digits.pte
 #include <stdio.h>
+#include <wick/wick.h>
 
-#include "wick/wick.h"
-
-int main(void) {
+int main(int argc, char **argv) {
   float pixels[64];
   for (int i = 0; i < 64; i++) pixels[i] = i % 8 == 3 || i % 8 == 4 ? 0 : 1;
   wick_value image = {.tensor = {WICK_FLOAT32, 4, (int64_t[]){1, 1, 8, 8}, pixels}};
   wick_program *program = NULL;
   wick_method *method = NULL;
-  wick_error error;
-  bool failed = wick_compile_and_open("examples/digits/model.pt2", NULL, &program, &error) ||
+  wick_error error = {"Usage: minimal digits.pte"};
+  bool failed = argc != 2 || wick_program_open(argv[1], NULL, &program, &error) ||
                 wick_method_open(program, "forward", NULL, &method, &error) ||
                 wick_run(method, &image, 1, &error);
   if (failed) fprintf(stderr, "%s\n", error.text);

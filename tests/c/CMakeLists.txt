@@ -14,12 +14,9 @@ foreach(source IN LISTS tests)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
 endforeach()
 
-# It sees only the public header, as a user's program would. Of its ten scores, only that of 1 is well above zero.
+# tests/python/test_docs.py runs it. Here it gets this build's warnings and linting.
 add_executable(minimal "${PROJECT_SOURCE_DIR}/examples/minimal.c")
 target_link_libraries(minimal PRIVATE wick)
-add_test(NAME minimal COMMAND minimal WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-set_tests_properties(minimal PROPERTIES PASS_REGULAR_EXPRESSION "1 scores [1-9]" FAIL_REGULAR_EXPRESSION
-                                        "[02-9] scores [1-9];Sanitizer")
 
 add_executable(operators_page operators_page.c)
 target_link_libraries(operators_page PRIVATE wick wick_internal)

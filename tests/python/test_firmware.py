@@ -23,9 +23,9 @@ def command(*words, status=0, folder=None):
 
 
 @pytest.fixture(scope="module")
-def builds(tmp_path_factory):
-    """Where each board's runtime is built, once."""
-    return tmp_path_factory.mktemp("boards")
+def builds():
+    """Where each board's runtime is built, once; ccache then serves the same build in the example's README."""
+    return ROOT / "build"
 
 
 def build(builds, board, model, target="firmware"):
