@@ -1,4 +1,4 @@
-"""Check that each folder of src/ includes only the folders that docs/architecture.md lets it use."""
+"""Check that each folder of C code includes only the folders that docs/architecture.md lets it use."""
 
 import re
 import sys
@@ -26,6 +26,7 @@ USES: dict[str, set[str]] = {
     "inspect": {"compiler"},
     "llm": {"host", "graph"},
     "cli": {"inspect", "llm"},
+    "native": {"inspect", "llm"},
 }
 BACKEND_ROOMS = {"payload", "run", "lower"}
 BUILDS_ON = {("ethos_u", "tosa")}
@@ -33,7 +34,7 @@ INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"]+)"', re.MULTILINE)
 
 
 def room_of(path: str) -> str:
-    """The room of a path as an include spells it, from src/ or include/."""
+    """The room of a path as an include spells it, from src/, include/ or python/."""
     parts = path.split("/")
     if parts[0] != "backends":
         return parts[0]
@@ -66,7 +67,7 @@ def violations(top: Path) -> Iterator[str]:
 
 def main() -> int:
     root = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent.parent
-    found = [*violations(root / "include"), *violations(root / "src")]
+    found = [line for top in ("include", "python", "src") for line in violations(root / top)]
     for line in found:
         print(line, file=sys.stderr)
     return 1 if found else 0

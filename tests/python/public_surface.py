@@ -3,6 +3,8 @@
 Run it at each release, to add what is new to tests/released.txt.
 """
 
+import importlib
+import inspect
 import json
 import re
 import tempfile
@@ -108,8 +110,24 @@ def json_facts(folder):
     return sorted(facts)
 
 
+def python_facts():
+    def parameters_of(name, function):
+        for place, parameter in enumerate(inspect.signature(function).parameters.values()):
+            by_position = "" if parameter.kind >= parameter.KEYWORD_ONLY else f", number {place}"
+            yield f"python {name} takes {parameter.replace(annotation=parameter.empty)}{by_position}"
+
+    for module in map(importlib.import_module, ("wick", "wick.runtime")):
+        for name in module.__all__:
+            thing = getattr(module, name)
+            members = {f".{key}": member for key, member in vars(thing).items() if not key.startswith("_")}
+            for suffix, member in ({"": thing} | members).items():
+                yield f"python {module.__name__}.{name}{suffix}"
+                if inspect.isfunction(member):
+                    yield from parameters_of(f"{module.__name__}.{name}{suffix}", member)
+
+
 def all_facts(folder):
-    return [*header_facts(folder), *symbol_facts(), *flag_facts(), *json_facts(folder)]
+    return [*header_facts(folder), *symbol_facts(), *flag_facts(), *json_facts(folder), *python_facts()]
 
 
 def breaks(released, facts):

@@ -7,13 +7,11 @@ import numpy as np
 import pytest
 import torch
 from cpu_harness import steps_of
-from harness import ROOT, assert_matches, graph_after, run, wick
+from harness import assert_matches, graph_after, run, wick
 from tokenizers import Tokenizer, models
 from transformers import AutoConfig, AutoModelForCausalLM, GenerationConfig, PreTrainedTokenizerFast
 from transformers.integrations.executorch import convert_and_export_with_cache
-
-sys.path.insert(0, str(ROOT / "tools"))
-import export_llm  # noqa: E402
+from wick import export_llm
 
 VOCABULARY, CONTEXT, LAYERS = 97, 200, 2
 SMALL = {

@@ -24,6 +24,8 @@ def faults(tool, subject):
         ("src/backends/npu/run/a.c", "graph/graph.h", False),
         ("src/backends/npu/lower/a.c", "backends/npu/run/a.h", False),
         ("src/backends/npu/run/a.c", "backends/cpu/payload.h", False),
+        ("python/native/a.c", "inspect/inspect.h", True),
+        ("python/native/a.c", "cli/cli.h", False),
         ("src/attic/a.c", "base/error.h", False),
     ],
 )

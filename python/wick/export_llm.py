@@ -1,7 +1,6 @@
-#!/usr/bin/env python3
-"""Exports a Hugging Face decoder for `wick generate`.
+"""Exports a Hugging Face decoder for `wick generate`. It needs torch and transformers.
 
-    tools/export_llm.py HuggingFaceTB/SmolLM2-135M-Instruct smollm2 --context 2048
+    python -m wick.export_llm HuggingFaceTB/SmolLM2-135M-Instruct smollm2 --context 2048
 
 The folder gets the tokeniser, the configuration and model.pt2, whose one method serves prefill and decode:
 forward(tokens: int64[1, n], positions: int64[n]) -> float32[1, vocabulary], the logits after the last token.
@@ -13,9 +12,16 @@ import argparse
 import sys
 from pathlib import Path
 
-import torch
-from torch import Tensor, nn
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedConfig, PreTrainedModel
+try:
+    import torch
+    from torch import Tensor, nn
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedConfig, PreTrainedModel
+except ModuleNotFoundError as missing:
+    if __name__ != "__main__":
+        raise
+    sys.exit(f"exporting needs {missing.name}: pip install torch transformers")
+
+__all__: list[str] = []  # only the command is public
 
 DEFAULT_CONTEXT = 2048
 CHECKED_TOKENS = 24
@@ -161,7 +167,9 @@ def export_folder(name: str, folder: Path, wanted_context: int | None) -> int:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description="Export a Hugging Face decoder for `wick generate`.")
+    parser = argparse.ArgumentParser(
+        prog="python -m wick.export_llm", description="Export a Hugging Face decoder for `wick generate`."
+    )
     parser.add_argument("model", help="a name on Hugging Face, or a folder")
     parser.add_argument(
         "folder", type=Path, help="where to write model.pt2, the tokeniser and the configuration"
