@@ -22,6 +22,30 @@ static wick_value from_npy(wk_cli *cli, const char *path, const wk_mapping *file
   return fitted(cli, path, wk_tensor_value(cli->job, t), port);
 }
 
+static const char *describe_unread(const wk_mapping *file) {
+  static const struct {
+    size_t offset;
+    const char *magic, *text;
+  } kinds[] = {
+      {0, "PK", "a zip archive, such as .npz or torch.save writes"},
+      {8, "WEBP", "a WebP image"},
+      {4, "ftypavi", "an AVIF image"},
+      {4, "ftyphei", "a HEIC image"},
+      {4, "ftypmif1", "a HEIF image"},
+      {0, "GIF8", "a GIF image"},
+      {0, "II*", "a TIFF image"},
+      {0, "MM", "a TIFF image"},
+      {0, "BM", "a BMP image"},
+  };
+  for (size_t i = 0; i < WK_COUNT(kinds); i++) {
+    size_t length = strlen(kinds[i].magic);
+    if (file->bytes >= kinds[i].offset + length &&
+        memcmp((const char *)file->data + kinds[i].offset, kinds[i].magic, length) == 0)
+      return kinds[i].text;
+  }
+  return file->bytes ? "of an unknown kind" : "empty";
+}
+
 static wick_value from_file(wk_cli *cli, const char *path, const wick_port *port) {
   wk_mapping *file = wk_read_file(cli, path);
   wick_value value;
@@ -31,13 +55,8 @@ static wick_value from_file(wk_cli *cli, const char *path, const wick_port *port
     wk_tensor picture = wk_read_picture(cli, path, file->data, file->bytes, port);
     value = wk_tensor_value(cli->job, &picture);
   } else {
-    bool zip = file->bytes >= 2 && memcmp(file->data, "PK", 2) == 0;
     wk_stop(cli->job, WICK_BAD_FILE, "%s is %s; input %s takes a .npy file from numpy.save, a PNG or a JPEG",
-            path,
-            zip           ? "a zip archive, such as .npz or torch.save writes"
-            : file->bytes ? "of an unknown kind"
-                          : "empty",
-            port->name);
+            path, describe_unread(file), port->name);
   }
   wk_unmap_file(file); // so that it does not count in the peak of memory
   return value;

@@ -9,13 +9,30 @@
 
 enum { CHANNEL, ROW, COLUMN };
 
+static bool is_png(const void *file) { return memcmp(file, "\x89PNG", 4) == 0; }
+
 bool wk_is_image(const void *file, size_t bytes) {
-  return bytes >= 4 && (memcmp(file, "\x89PNG", 4) == 0 || memcmp(file, "\xff\xd8\xff", 3) == 0);
+  return bytes >= 4 && (is_png(file) || memcmp(file, "\xff\xd8\xff", 3) == 0);
+}
+
+// libexif knows only the form that a JPEG has, which is a PNG's eXIf chunk after a heading.
+static ExifData *exif_of_png(const uint8_t *file, size_t bytes) {
+  enum { FIRST_CHUNK = 8, CHUNK_HEAD = 8, CHUNK_FRAME = 12, HEADING = 6, MOST = 1 << 16 };
+  for (size_t at = FIRST_CHUNK, length; at + CHUNK_FRAME <= bytes; at += CHUNK_FRAME + length) {
+    length = exif_get_long(file + at, EXIF_BYTE_ORDER_MOTOROLA);
+    if (length > bytes - at - CHUNK_FRAME) break;
+    if (memcmp(file + at + 4, "eXIf", 4) != 0) continue;
+    uint8_t block[HEADING + MOST] = "Exif";
+    size_t kept = length < MOST ? length : MOST;
+    memcpy(block + HEADING, file + at + CHUNK_HEAD, kept);
+    return exif_data_new_from_data(block, (unsigned)(HEADING + kept));
+  }
+  return NULL;
 }
 
 // EXIF's number from 1 to 8; 1 is upright.
 static int exif_orientation(const void *file, size_t bytes) {
-  ExifData *exif = exif_data_new_from_data(file, (unsigned)bytes);
+  ExifData *exif = is_png(file) ? exif_of_png(file, bytes) : exif_data_new_from_data(file, (unsigned)bytes);
   if (!exif) return 1;
   const ExifEntry *entry = exif_content_get_entry(exif->ifd[EXIF_IFD_0], EXIF_TAG_ORIENTATION);
   int orientation = entry && entry->size >= 2 ? exif_get_short(entry->data, exif_data_get_byte_order(exif)) : 1;

@@ -3,7 +3,7 @@
 #include <unzip.h>
 #include <zlib.h>
 
-enum { LONGEST_NAME = 4096, DEFLATE_BEST_RATIO = 1040, READ_BYTES = 1 << 24 };
+enum { LONGEST_NAME = 4096, DEFLATE_BEST_RATIO = 1040, INFLATED_AT_ONCE = 1 << 30 };
 
 typedef struct {
   unz64_file_pos position;
@@ -32,29 +32,12 @@ wk_archive *wk_archive_open(wk_job *job, const char *path, const wk_mapping *fil
         unzGetFilePos64(a->zip, &e->position) != UNZ_OK) {
       fail(a, "its zip directory", "cannot be read, as when a download is cut short");
     }
+    for (char *at = name; (at = strchr(at, '\\')) != NULL;) *at = '/'; // as Windows PowerShell writes them
+    a->has_crcs |= e->info.crc != 0;
     WK_PUSH(job, a->names, wk_printf(job, "%s", name));
     *wk_map_text_slot(job, &a->entries, name) = e;
   }
   return a;
-}
-
-static wk_entry inflate_entry(const wk_archive *a, const char *name, const listed_entry *e) {
-  if (unzGoToFilePos64(a->zip, &e->position) != UNZ_OK || unzOpenCurrentFile(a->zip) != UNZ_OK) {
-    fail(a, name, "has a bad zip header");
-  }
-  uint64_t offset = unzGetCurrentFileZStreamPos64(a->zip), bytes = e->info.uncompressed_size;
-  if (offset > a->file.bytes || bytes / DEFLATE_BEST_RATIO > a->file.bytes - offset) {
-    fail(a, name, "runs past the end of the file");
-  }
-  char *data = wk_borrow(a->job, bytes);
-  for (size_t done = 0; done < bytes;) {
-    int got = unzReadCurrentFile(a->zip, data + done,
-                                 bytes - done < READ_BYTES ? (unsigned)(bytes - done) : READ_BYTES);
-    if (got <= 0) fail(a, name, "cannot be unpacked");
-    done += (size_t)got;
-  }
-  unzCloseCurrentFile(a->zip);
-  return (wk_entry){data, bytes};
 }
 
 static uint64_t number_at(const wk_archive *a, const char *name, uint64_t offset, size_t bytes) {
@@ -65,7 +48,8 @@ static uint64_t number_at(const wk_archive *a, const char *name, uint64_t offset
 }
 
 // Debian's minizip ignores the 64-bit sizes and offsets that a file past 4 GiB has, so they are read here.
-static wk_entry find_stored(const wk_archive *a, const char *name, const listed_entry *e) {
+static wk_entry find_packed(const wk_archive *a, const char *name, const listed_entry *e,
+                            uint64_t *unpacked_bytes) {
   enum { PACKED_SIZE = 20, SIZE = 24, OFFSET = 42, LISTING_BYTES = 46, ZIP64_TAG = 1 };
   enum { HEADER_SIGNATURE = 0x04034b50, NAME_LENGTH = 26, EXTRA_LENGTH = 28, HEADER_BYTES = 30 };
   uint64_t listing = e->position.pos_in_zip_directory, extra = listing + LISTING_BYTES + e->info.size_filename;
@@ -78,13 +62,39 @@ static wk_entry find_stored(const wk_archive *a, const char *name, const listed_
     fields[i] = number_at(a, name, wide, 8);
     wide += 8;
   }
-  uint64_t bytes = fields[0], header = fields[2];
+  *unpacked_bytes = fields[0];
+  uint64_t bytes = fields[1], header = fields[2];
   if (number_at(a, name, header, 4) != HEADER_SIGNATURE) fail(a, name, "has a bad zip header");
   uint64_t offset = header + HEADER_BYTES + number_at(a, name, header + NAME_LENGTH, 2) +
                     number_at(a, name, header + EXTRA_LENGTH, 2);
   if (offset > a->file.bytes || bytes > a->file.bytes - offset) fail(a, name, "runs past the end of the file");
-  const char *data = (const char *)a->file.data + offset;
-  return (wk_entry){offset % 16 == 0 ? data : memcpy(wk_borrow(a->job, bytes), data, bytes), bytes};
+  return (wk_entry){(const char *)a->file.data + offset, bytes};
+}
+
+static wk_entry aligned(const wk_archive *a, wk_entry entry) {
+  if ((uintptr_t)entry.data % 16 != 0)
+    entry.data = memcpy(wk_borrow(a->job, entry.bytes), entry.data, entry.bytes);
+  return entry;
+}
+
+static unsigned next_piece(uint64_t left) {
+  return left < INFLATED_AT_ONCE ? (unsigned)left : INFLATED_AT_ONCE;
+}
+
+static wk_entry inflated(const wk_archive *a, const char *name, wk_entry packed, uint64_t bytes) {
+  if (bytes / DEFLATE_BEST_RATIO > packed.bytes) fail(a, name, "has an impossible size");
+  Bytef *data = wk_borrow(a->job, bytes);
+  z_stream stream = {.next_in = (Bytef *)packed.data, .next_out = data};
+  int status = inflateInit2(&stream, -MAX_WBITS);
+  while (status == Z_OK) {
+    stream.avail_in = next_piece(packed.bytes - (size_t)(stream.next_in - (const Bytef *)packed.data));
+    stream.avail_out = next_piece(bytes - (size_t)(stream.next_out - data));
+    status = inflate(&stream, Z_NO_FLUSH);
+  }
+  inflateEnd(&stream);
+  if (status == Z_MEM_ERROR) wk_stop(a->job, WICK_NO_MEMORY, "out of memory");
+  if (status != Z_STREAM_END || stream.next_out != data + bytes) fail(a, name, "cannot be unpacked");
+  return (wk_entry){data, bytes};
 }
 
 static void load(const wk_archive *a, const char *name, listed_entry *e) {
@@ -93,9 +103,10 @@ static void load(const wk_archive *a, const char *name, listed_entry *e) {
     wk_stop(a->job, WICK_UNSUPPORTED,
             "%s was zipped again with a password or an unusual method; use plain deflate", a->path);
   }
-  wk_entry found = info->compression_method == 0 ? find_stored(a, name, e) : inflate_entry(a, name, e);
-  // torch.serialization.set_crc32_options(False) writes 0.
-  if (info->crc != 0 && crc32_z(0, found.data, found.bytes) != info->crc) fail(a, name, "fails its checksum");
+  uint64_t bytes;
+  wk_entry packed = find_packed(a, name, e, &bytes);
+  wk_entry found = info->compression_method == 0 ? aligned(a, packed) : inflated(a, name, packed, bytes);
+  if (a->has_crcs && crc32_z(0, found.data, found.bytes) != info->crc) fail(a, name, "fails its checksum");
   e->contents = (wk_entry){found.data, found.bytes, (uint32_t)info->crc};
 }
 

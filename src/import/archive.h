@@ -11,6 +11,7 @@ typedef struct {
   void *zip;
   WK_VEC(const char *) names;
   wk_map entries;
+  bool has_crcs; // torch.serialization.set_crc32_options(False) makes them all 0
 } wk_archive;
 
 typedef struct {

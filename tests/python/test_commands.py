@@ -166,8 +166,9 @@ def classify(scorer, folder, labels, scores=LOGITS_AND_PROBABILITIES, status=0):
 
 @pytest.mark.parametrize("form", ["{}\n{}\n{}\n", "{}\n{}\n{}", "\ufeff{}\r\n{}\r\n{}\r\n\r\n", "{}\r{}\r{}\r"])
 def test_labels_rank_logits_and_probabilities(scorer, tmp_path, form):
-    done = classify(scorer, tmp_path, form.format("cat, tabby", "café", "犬").encode())
-    assert done.stdout == " 75.0%  café\n 25.0%  cat, tabby\n\n 70.0%  犬\n 20.0%  cat, tabby\n"
+    for encoding in ("utf-8", "utf-16-le", "utf-16-be") if "\ufeff" in form else ("utf-8",):
+        done = classify(scorer, tmp_path, form.format("cat, tabby", "café", "犬").encode(encoding))
+        assert done.stdout == " 75.0%  café\n 25.0%  cat, tabby\n\n 70.0%  犬\n 20.0%  cat, tabby\n"
 
 
 @pytest.mark.parametrize(
@@ -176,7 +177,7 @@ def test_labels_rank_logits_and_probabilities(scorer, tmp_path, form):
         (b"a\nb\n", "has 2 labels, one a line, but the model's output is float32[2, 3]"),
         (b"name\na\nb\nc\n", "has 4 labels"),
         (b"", "has 0 labels"),
-        ("a\nb\nc\n".encode("utf-16"), "not UTF-8"),
+        ("a\nb\nc\n".encode("utf-16-le"), "not UTF-8"),
         ("a\ncafé\nc\n".encode("cp1252"), "not UTF-8"),
     ],
 )

@@ -74,6 +74,23 @@ def test_a_jpeg_is_turned_upright(echo, tmp_path, mode, orientation, progressive
     assert_near(see(echo(1, 3, None, None), tmp_path, content), want[None], levels=4)  # decoders round apart
 
 
+@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
+def test_orientation_is_found_among_other_metadata(echo, tmp_path, kind):
+    exif, image = Image.Exif(), photo().convert("RGB")
+    exif[0x0112] = 8
+    content = encoded(image, kind, exif=exif, quality=100, subsampling=0, icc_profile=bytes(70000))
+    if kind == "JPEG":  # editors put XMP first
+        content = content[:2] + b"\xff\xe1\0\x23http://ns.adobe.com/xap/1.0/\0<x/>" + content[2:]
+    want = transforms.to_tensor(image.rotate(90, expand=True))
+    assert_near(see(echo(1, 3, None, None), tmp_path, content), want[None], levels=8)
+
+
+def test_a_palette_may_be_small_and_transparent(echo, tmp_path):
+    image = photo().convert("RGB").quantize(4)
+    got = see(echo(1, 3, None, None), tmp_path, encoded(image, bits=2, transparency=1))
+    assert_near(got, transforms.to_tensor(image.convert("RGB"))[None])
+
+
 @pytest.mark.parametrize("size", [(HEIGHT, WIDTH), (301, 97), (5, 7)])
 @pytest.mark.parametrize(
     ("flags", "resize", "mean", "deviation"),
@@ -111,6 +128,8 @@ REFUSED = [
     ((1, 3, 14, 14), JPEG[:-100], [], "cut short"),
     ((1, 3, 14, 14), PNG[:10], [], "header is damaged"),
     ((1, 3, 14, 14), encoded(photo(), "GIF"), [], "a PNG or a JPEG"),
+    ((1, 3, 14, 14), encoded(photo(), "WEBP"), [], "is a WebP image"),
+    ((1, 3, 14, 14), b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", [], "is a HEIC image"),
     ((1, 3, 14, 14), encoded(Image.new("1", (16385, 16384))), [], "the limit is"),
     ((1, 3, 14, 14), PNG, ["--resize", 10], "10x15, but input inputs_0 needs 14x14"),
     ((1, 3, 14, 14), PNG, ["--mean", "1,2"], "takes 3 channels"),

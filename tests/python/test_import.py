@@ -65,10 +65,26 @@ def test_a_rezipped_archive_compiles_to_the_same_bytes(sample, root, compression
     assert (tmp_path / "again.pte").read_bytes() == (tmp_path / "clean.pte").read_bytes()
 
 
-def test_an_archive_with_64_bit_sizes_and_offsets_is_read(sample, tmp_path, monkeypatch):
+def test_an_archive_from_finder_or_powershell_runs(sample, tmp_path):
+    entries = {f"model/{name}": data for name, data in entries_of(sample[0]).items()}
+    forks = {"__MACOSX/{}/._{}".format(*name.rsplit("/", 1)): b"\0\5" for name in entries}
+    folders = dict.fromkeys(["__MACOSX/", "model/", "model/models/", "model/data/", "model/.DS_Store"], b"")
+    for content in folders | forks | entries, {name.replace("/", "\\"): data for name, data in entries.items()}:
+        source = write_zip(tmp_path / "again.zip", content, "", zipfile.ZIP_DEFLATED)
+        assert_calls_match(run(source, sample[1], tmp_path), sample[2])
+
+
+@pytest.mark.parametrize("compression", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
+def test_an_archive_over_4_gib_is_read(sample, compression, tmp_path, monkeypatch):
     entries = entries_of(sample[0])
-    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 64)  # in place of 4 GiB
-    assert_calls_match(run(write_zip(tmp_path / "large.pt2", entries), sample[1], tmp_path), sample[2])
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 64)  # so that sizes take 64 bits too
+    with zipfile.ZipFile(tmp_path / "large.pt2", "w", compression) as archive:
+        for index, (name, data) in enumerate(entries.items()):
+            archive.start_dir += 2**32 if index == 1 else 0  # a hole, which takes no room
+            archive.writestr(f"model/{name}", data)
+    assert (tmp_path / "large.pt2").stat().st_size > 2**32
+    assert_calls_match(run(tmp_path / "large.pt2", sample[1], tmp_path), sample[2])
+    (tmp_path / "large.pt2").unlink()
 
 
 def test_an_export_without_the_newer_fields_runs(sample, tmp_path):
