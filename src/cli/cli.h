@@ -8,6 +8,7 @@
 #include "graph/job.h"
 #include "host/file.h"
 #include "host/image.h"
+#include "host/output_file.h"
 #include "inspect/inspect.h"
 #include "inspect/table.h"
 
@@ -137,6 +138,19 @@ void wk_end_file(wk_cli *cli, wk_output_file *file);
 // To --html, of the model at `path`.
 void wk_save_page(wk_cli *cli, const char *path, const wk_records *records, const char *method,
                   wk_report profile, wk_report diff);
+
+// ---- Interrupts ----
+
+// Between these, SIGINT, SIGTERM and SIGHUP cancel a compile, unless they are ignored. The second stops the job
+// if one came.
+void wk_catch_interrupts(void);
+void wk_stop_catching_interrupts(wk_job *job);
+// From now on, Ctrl-C is only noted. It cuts short a wait for input if `reading`, but never a write.
+void wk_catch_control_c(bool reading);
+bool wk_is_interrupted(void *user);
+void wk_forget_interrupt(void);
+// If a signal was caught, ends the process by it, as a shell expects.
+void wk_end_by_interrupt(void);
 
 // ---- Results ----
 

@@ -63,7 +63,7 @@ static const wick_program *program_for_firmware(wk_cli *cli, wick_compile_option
   const char *model = cli->words.at[0];
   bool asks_for_more = options->target || options->quantize || options->source_weights_path ||
                        options->method_count || options->bound_count || options->strip || options->strict ||
-                       options->dump_dir;
+                       options->dump_dir || options->small || options->channels_last || options->int8_io;
   if (wk_is_program(cli, model) && !asks_for_more) {
     const wick_program *program = wk_open_as_it_is(cli, model);
     if (!cli->output) return program;
@@ -95,12 +95,14 @@ static void emit_c(wk_cli *cli, wick_compile_options *options) {
 static void compile(wk_cli *cli) {
   wick_compile_options options = wk_options_for_compile(cli, further_methods(cli), cli->words.count - 1);
   if (cli->c_name && !cli->c_folder) wk_misuse(cli, "--c-name needs --emit-c DIR");
+  wk_catch_interrupts();
   if (cli->c_folder)
     emit_c(cli, &options);
   else if (cli->output)
     write_program(cli, &options);
   else
     wk_misuse(cli, "compile needs -o OUT.pte");
+  wk_stop_catching_interrupts(cli->job);
 }
 
 const wk_command wk_compile_command = {

@@ -1,5 +1,4 @@
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -42,27 +41,6 @@ static const wk_flag flags[] = {
     {0},
 };
 
-// ---- Ctrl-C ----
-
-static volatile sig_atomic_t interrupted;
-
-static void note_interrupt(int signal) {
-  (void)signal;
-  interrupted = 1;
-}
-
-// A wait for input is cut short, but a write is not.
-static void catch_interrupts(bool reading) {
-  struct sigaction action = {.sa_flags = reading ? 0 : SA_RESTART};
-  action.sa_handler = note_interrupt;
-  sigaction(SIGINT, &action, NULL);
-}
-
-static bool is_interrupted(void *user) {
-  (void)user;
-  return interrupted;
-}
-
 // ---- Replies ----
 
 typedef struct {
@@ -91,7 +69,7 @@ static bool answer(session *s, wk_str prompt) {
   wk_job *job = s->cli->job;
   const wick_reply *reply;
   s->printed = 0;
-  catch_interrupts(false);
+  wk_catch_control_c(false);
   wick_status status =
       wick_generate(s->conversation, prompt.at, prompt.length, &s->options, &reply, wk_job_error(job));
   if (s->at_terminal && (status == WICK_BAD_INPUT || status == WICK_OUT_OF_RANGE)) {
@@ -123,14 +101,14 @@ static void chat(session *s) {
   wk_defer(job, free_line, (void *)line);
   size_t capacity = 0;
   for (bool goes_on = true; goes_on;) {
-    if (s->at_terminal) interrupted = 0;
-    catch_interrupts(true);
+    if (s->at_terminal) wk_forget_interrupt();
+    wk_catch_control_c(true);
     if (s->at_terminal) fputs("> ", stderr);
-    ssize_t got = interrupted ? -1 : getline(line, &capacity, stdin);
-    if (got < 0 && ferror(stdin) && !interrupted)
+    ssize_t got = wk_is_interrupted(NULL) ? -1 : getline(line, &capacity, stdin);
+    if (got < 0 && ferror(stdin) && !wk_is_interrupted(NULL))
       wk_stop(job, WICK_IO_FAILED, "cannot read the standard input: %s", strerror(errno));
     if (got < 0 && s->at_terminal) fputs("\n", stderr);
-    if (got < 0 || interrupted) return;
+    if (got < 0 || wk_is_interrupted(NULL)) return;
     wk_str message = {*line, (size_t)got};
     while (message.length > 0 &&
            (message.at[message.length - 1] == '\n' || message.at[message.length - 1] == '\r'))
@@ -213,7 +191,7 @@ static void generate(wk_cli *cli) {
                                       .stop_token_count = f->stop_tokens.count,
                                       .ignore_stop_tokens = f->ignore_eos,
                                       .on_token = cli->json ? NULL : print_token,
-                                      .is_cancelled = is_interrupted,
+                                      .is_cancelled = wk_is_interrupted,
                                       .user = &s};
   if (!f->chat && !f->ignore_eos && f->stop_tokens.count == 0 && tokenizer->stops.count == 0)
     wk_print_note(NULL, "no config.json beside the tokeniser names a stop token (try --stop-token)");

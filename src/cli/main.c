@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <signal.h>
 
 #include "cli/cli.h"
 
@@ -52,10 +53,12 @@ int main(int argc, char **argv) {
   }
   invocation s = {
       .cli = {.top = 5, .rows = WK_USUAL_ROWS, .seconds = 1, .threshold = -1}, .argc = argc, .argv = argv};
+  (void)signal(SIGXFSZ, SIG_IGN); // so that a limit on files' size is an error, as a full disk is
   wick_error error = {0};
   if (wk_run_job(dispatch, &s, &error) == WICK_OK) return 0;
   wk_clear_progress();
-  fprintf(stderr, "wick: %s\n", error.text);
+  fprintf(stderr, "wick: %s\n", wk_is_interrupted(NULL) ? "interrupted" : error.text);
+  wk_end_by_interrupt();
   if (!s.cli.misused) return EXIT_BAD_INPUT;
   const wk_command *command = s.cli.command;
   if (command)

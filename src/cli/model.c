@@ -48,6 +48,7 @@ wick_compile_options wk_options_for_compile(wk_cli *cli, const wick_method_sourc
   options.vela_flags = cli->vela_flags.at;
   options.vela_flag_count = cli->vela_flags.count;
   if (cli->calibrate) wk_find_samples(cli, &options);
+  options.is_cancelled = wk_is_interrupted;
   options.on_note = wk_print_note;
   options.on_progress = isatty(STDERR_FILENO) ? print_progress : NULL;
   progress.next_ms = wk_now_ms() + QUIET_MS;
@@ -70,8 +71,10 @@ wick_program *wk_open_model(wk_cli *cli, const char *path, const char *default_t
   const char *asked = options.target;
   if (!asked) options.target = default_target;
   wick_program *program = NULL;
+  wk_catch_interrupts();
   wk_check(cli->job, wick_compile_and_open(path, &options, &program, wk_job_error(cli->job)));
   wk_defer(cli->job, close_program, program);
+  wk_stop_catching_interrupts(cli->job);
   wk_clear_progress();
   wk_flat flat;
   const char *target = wk_flat_string(wk_record_root(program->meta, &flat), WK_META_TARGET);

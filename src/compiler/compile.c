@@ -36,8 +36,10 @@ static void compile_to_files(wk_job *job, void *user) {
   wk_sink weights = weights_path ? wk_file_sink(job, weights_path) : (wk_sink){0};
   wk_compile(wk_import_sources(job, r->model_path, &r->options, false), &program,
              weights_path ? &weights : NULL);
-  if (weights_path) wk_commit_file_sink(job, &weights);
-  wk_commit_file_sink(job, &program);
+  if (weights_path)
+    wk_commit_file_sinks(job, &weights, &program);
+  else
+    wk_commit_file_sink(job, &program);
 }
 
 wick_status wick_compile(const char *model_path, const char *output_path, const wick_compile_options *options,

@@ -145,7 +145,7 @@ size_t wk_emit_c(wk_job *job, const wick_program *program, const char *folder, c
   wk_sink source = wk_file_sink(job, wk_printf(job, "%s/%s.c", folder, name));
   print_header(job, wk_stream_of(&header), name, program, &needs);
   print_source(job, wk_stream_of(&source), name, program->pte.file, &needs);
-  wk_commit_file_sink(job, &source);
-  wk_commit_file_sink(job, &header);
+  wk_stop_if_cancelled(job);
+  wk_commit_file_sinks(job, &source, &header);
   return needs.small_memory_bytes;
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "host/file.h"
+#include "host/output_file.h"
 #include "host/program.h"
 
 typedef struct {
@@ -56,6 +57,12 @@ FILE *wk_stream_of(const wk_sink *file_sink) { return ((destination *)file_sink-
 
 void wk_commit_file_sink(wk_job *job, const wk_sink *sink) {
   wk_check(job, wk_output_commit(&((destination *)sink->user)->file, wk_job_error(job)));
+}
+
+void wk_commit_file_sinks(wk_job *job, const wk_sink *first, const wk_sink *second) {
+  wk_check(job, wk_output_flush(&((destination *)second->user)->file, wk_job_error(job)));
+  wk_commit_file_sink(job, first);
+  wk_commit_file_sink(job, second);
 }
 
 static void begin_memory(wk_job *job, void *user, uint64_t bytes) {

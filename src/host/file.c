@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static wick_status failed_to(const char *action, const char *path, wick_error *err) {
+wick_status wk_failed_to(const char *action, const char *path, wick_error *err) {
   return wk_fail(err, WICK_IO_FAILED, "cannot %s %s: %s", action, path, strerror(errno));
 }
 
@@ -16,7 +16,7 @@ typedef wick_status loader(int descriptor, const char *path, wk_mapping *mapping
 
 static wick_status map_bytes(int descriptor, const char *path, wk_mapping *mapping, wick_error *err) {
   mapping->data = mmap(NULL, mapping->bytes, PROT_READ, MAP_PRIVATE, descriptor, 0);
-  return mapping->data == MAP_FAILED ? failed_to("map", path, err) : WICK_OK;
+  return mapping->data == MAP_FAILED ? wk_failed_to("map", path, err) : WICK_OK;
 }
 
 static wick_status read_all(int descriptor, const char *path, char *to, size_t bytes, wick_error *err) {
@@ -24,7 +24,7 @@ static wick_status read_all(int descriptor, const char *path, char *to, size_t b
   while (bytes > 0) {
     ssize_t got = read(descriptor, to, bytes < MOST_IN_A_CALL ? bytes : MOST_IN_A_CALL);
     if (got < 0 && errno == EINTR) continue;
-    if (got < 0) return failed_to("read", path, err);
+    if (got < 0) return wk_failed_to("read", path, err);
     WK_REQUIRE_OR(WICK_IO_FAILED, err, got > 0, "cannot read %s: it was cut short while being read", path);
     to += got;
     bytes -= (size_t)got;
@@ -48,7 +48,7 @@ static wick_status copy_bytes(int descriptor, const char *path, wk_mapping *mapp
 static wick_status load_descriptor(int descriptor, const char *path, loader *load, wk_mapping *mapping,
                                    wick_error *err) {
   struct stat facts;
-  if (fstat(descriptor, &facts) != 0) return failed_to("read", path, err);
+  if (fstat(descriptor, &facts) != 0) return wk_failed_to("read", path, err);
   WK_REQUIRE_OR(WICK_IO_FAILED, err, S_ISREG(facts.st_mode), "cannot read %s: it is %s", path,
                 S_ISDIR(facts.st_mode) ? "a folder" : "not a regular file");
   wk_mapping loaded = {"", (size_t)facts.st_size};
@@ -61,7 +61,7 @@ static wick_status load_descriptor(int descriptor, const char *path, loader *loa
 static wick_status load_file(const char *path, loader *load, wk_mapping *mapping, wick_error *err) {
   *mapping = (wk_mapping){0};
   int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); // a pipe with no writer would block
-  if (descriptor < 0) return failed_to("open", path, err);
+  if (descriptor < 0) return wk_failed_to("open", path, err);
   wick_status status = load_descriptor(descriptor, path, load, mapping, err);
   close(descriptor);
   return status;
@@ -80,77 +80,18 @@ void wk_unmap_file(wk_mapping *mapping) {
   *mapping = (wk_mapping){0};
 }
 
-// Not mkstemp, whose files ignore the umask.
-static FILE *create_temporary(wk_output_file *file) {
-  enum { SUFFIX_BYTES = 48, ATTEMPTS = 1000 };
-  size_t capacity = strlen(file->path) + SUFFIX_BYTES;
-  char *name = malloc(capacity);
-  for (int attempt = 0; name && attempt < ATTEMPTS; attempt++) {
-    wk_format(name, capacity, "%s.%ld-%d.tmp", file->path, (long)getpid(), attempt);
-    FILE *stream = fopen(name, "wbxe");
-    if (stream) {
-      file->temporary_path = name;
-      return stream;
-    }
-    if (errno != EEXIST) break;
-  }
-  free(name);
-  return NULL;
-}
-
-wick_status wk_output_open(const char *path, wk_output_file *file, wick_error *err) {
-  struct stat facts;
-  bool exists = stat(path, &facts) == 0;
-  bool direct = exists && !S_ISREG(facts.st_mode);
-  // Replace what a symbolic link points at, not the link.
-  *file = (wk_output_file){.path = exists && !direct ? realpath(path, NULL) : strdup(path)};
-  if (file->path) file->stream = direct ? fopen(path, "wbe") : create_temporary(file);
-  if (file->stream) return WICK_OK;
-  wick_status status = failed_to("write", path, err);
-  wk_output_abandon(file);
-  return status;
-}
-
-wick_status wk_output_write(wk_output_file *file, const void *data, size_t bytes, wick_error *err) {
-  if (bytes == 0 || fwrite(data, 1, bytes, file->stream) == bytes) return WICK_OK;
-  return failed_to("write", file->path, err);
-}
-
-wick_status wk_output_commit(wk_output_file *file, wick_error *err) {
-  bool written = !ferror(file->stream);
-  written = fclose(file->stream) == 0 && written;
-  file->stream = NULL;
-  wick_status status = WICK_OK;
-  if (written && (!file->temporary_path || rename(file->temporary_path, file->path) == 0)) {
-    free(file->temporary_path);
-    file->temporary_path = NULL;
-  } else {
-    status = failed_to("write", file->path, err);
-  }
-  wk_output_abandon(file);
-  return status;
-}
-
-void wk_output_abandon(wk_output_file *file) {
-  if (file->stream) (void)fclose(file->stream);
-  if (file->temporary_path) unlink(file->temporary_path);
-  free(file->temporary_path);
-  free(file->path);
-  *file = (wk_output_file){0};
-}
-
 static wick_status make_folder(const char *path, wick_error *err) {
   if (mkdir(path, 0777) == 0) return WICK_OK;
   int cause = errno;
   struct stat facts;
   if (stat(path, &facts) == 0 && S_ISDIR(facts.st_mode)) return WICK_OK;
   errno = cause;
-  return failed_to("make the folder", path, err);
+  return wk_failed_to("make the folder", path, err);
 }
 
 wick_status wk_make_folders(const char *path, wick_error *err) {
   char *prefix = strdup(path);
-  if (!prefix) return failed_to("make the folder", path, err);
+  if (!prefix) return wk_failed_to("make the folder", path, err);
   wick_status status = WICK_OK;
   for (char *end = strchr(prefix, '/'); end && status == WICK_OK; end = strchr(end + 1, '/')) {
     if (end == prefix) continue;

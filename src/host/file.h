@@ -1,7 +1,5 @@
-// Files: read by mapping, and written whole or not at all.
+// Reading files, and making folders.
 #pragma once
-
-#include <stdio.h>
 
 #include "base/error.h"
 
@@ -16,20 +14,8 @@ wick_status wk_map_file(const char *path, wk_mapping *mapping, wick_error *err);
 wick_status wk_copy_file(const char *path, wk_mapping *mapping, wick_error *err);
 void wk_unmap_file(wk_mapping *mapping); // does nothing to a zeroed mapping
 
-// Writes go to a temporary file beside the target, which takes the target's place on commit. A target that is
-// a device or a pipe is written directly.
-typedef struct {
-  FILE *stream; // may be written with stdio too: commit notices its errors
-  char *path;
-  char *temporary_path;
-} wk_output_file;
-
-wick_status wk_output_open(const char *path, wk_output_file *file, wick_error *err);
-wick_status wk_output_write(wk_output_file *file, const void *data, size_t bytes, wick_error *err);
-// Closes the file, whether or not it succeeds.
-wick_status wk_output_commit(wk_output_file *file, wick_error *err);
-// Closes the file and leaves the target as it was. Does nothing to one that is zeroed or already closed.
-void wk_output_abandon(wk_output_file *file);
+// Fails with errno's reason: "cannot ACTION PATH: ...".
+wick_status wk_failed_to(const char *action, const char *path, wick_error *err);
 
 // Whether both paths exist and lead to one file.
 bool wk_is_same_file(const char *a, const char *b);

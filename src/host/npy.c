@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "host/file.h"
+#include "host/output_file.h"
 
 static const char magic[] = "\x93NUMPY";
 enum { MAGIC_BYTES = 6, VERSION_1_PREFIX = 10, VERSION_2_PREFIX = 12, MAX_HEADER = 10000, ALIGNMENT = 64 };

@@ -4,7 +4,9 @@
 #include <fcntl.h>
 #include <ftw.h>
 #include <limits.h>
+#include <signal.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -66,13 +68,19 @@ static void append_last_lines(const char *log, wick_error *err) {
   wk_unmap_file(&file);
 }
 
-wick_status wk_run_program(const char *const *words, const char *log, wick_error *err) {
+wick_status wk_run_program(const char *const *words, const char *log, bool (*is_cancelled)(void *user),
+                           void *user, wick_error *err) {
   pid_t child;
   int failure = start(words, log, &child), ending;
   WK_REQUIRE_OR(WICK_NOT_FOUND, err, failure != ENOENT, "%s is not on PATH", words[0]);
   WK_REQUIRE_OR(WICK_RUN_FAILED, err, !failure, "cannot start %s: %s", words[0], strerror(failure));
-  while (waitpid(child, &ending, 0) < 0)
+  bool cancelled = false;
+  for (;;) {
+    if (!cancelled && is_cancelled && is_cancelled(user)) cancelled = kill(child, SIGKILL) == 0;
+    if (waitpid(child, &ending, 0) >= 0) break;
     WK_REQUIRE_OR(WICK_RUN_FAILED, err, errno == EINTR, "cannot wait for %s: %s", words[0], strerror(errno));
+  }
+  WK_REQUIRE_OR(WICK_CANCELLED, err, !cancelled, "%s was cancelled", words[0]);
   if (WIFEXITED(ending) && WEXITSTATUS(ending) == 0) return WICK_OK;
   if (WIFEXITED(ending))
     wk_set_message(err, "%s exited with status %d", words[0], WEXITSTATUS(ending));

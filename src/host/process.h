@@ -12,4 +12,6 @@ void wk_remove_temporary_folder(char *path);
 // nothing, and all that it prints goes to the file `log`.
 // WICK_NOT_FOUND means that there is no such program. If it exits with anything but 0, or is killed, the status
 // is WICK_RUN_FAILED and the message ends with the last lines that it printed.
-wick_status wk_run_program(const char *const *words, const char *log, wick_error *err);
+// `is_cancelled` may be NULL. It is asked whenever a signal is caught, and if it says so the program is killed.
+wick_status wk_run_program(const char *const *words, const char *log, bool (*is_cancelled)(void *user),
+                           void *user, wick_error *err);

@@ -43,11 +43,12 @@ static uint32_t sram_of(const ethos_u_compiled *compiled) {
 
 // To Vela a budget is only a wish.
 static ethos_u_compiled compile_within(wk_job *job, const wk_tosa_program *program, ethos_u_flags *flags,
-                                       int64_t budget) {
-  ethos_u_compiled compiled = ethos_u_run_vela(job, program, flags);
+                                       const wick_compile_options *options) {
+  int64_t budget = options->sram_bytes;
+  ethos_u_compiled compiled = ethos_u_run_vela(job, program, flags, options);
   if (!budget || sram_of(&compiled) <= budget) return compiled;
   WK_PUSH(job, *flags, "--optimise=Size");
-  compiled = ethos_u_run_vela(job, program, flags);
+  compiled = ethos_u_run_vela(job, program, flags, options);
   if (sram_of(&compiled) <= budget) return compiled;
   wk_stop(job, WICK_UNSUPPORTED,
           "the NPU needs at least %u bytes of SRAM, and --sram allows %lld; use a smaller input, or on a U65 "
@@ -85,7 +86,7 @@ static void lower(const wk_lowering *lowering, const wk_partition *partition, wk
   wk_tosa_program program =
       wk_tosa_lower(lowering, partition, family_of(delegate->backend)->tosa_flags, delegate);
   ethos_u_flags flags = flags_for(job, delegate->backend, lowering->options);
-  ethos_u_compiled compiled = compile_within(job, &program, &flags, lowering->options->sram_bytes);
+  ethos_u_compiled compiled = compile_within(job, &program, &flags, lowering->options);
   // Arguments bind by position, and Vela drops an input that no output depends on.
   if (compiled.inputs.count != partition->input_count || compiled.outputs.count != partition->output_count)
     wk_stop(job, WICK_UNSUPPORTED,

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "host/npy.h"
+#include "host/output_file.h"
 #include "host/process.h"
 #include "import/archive.h"
 
@@ -95,7 +96,8 @@ static void write_program(wk_job *job, const wk_tosa_program *program, const cha
   wk_check(job, wk_output_commit(&file, wk_job_error(job)));
 }
 
-ethos_u_compiled ethos_u_run_vela(wk_job *job, const wk_tosa_program *program, const ethos_u_flags *flags) {
+ethos_u_compiled ethos_u_run_vela(wk_job *job, const wk_tosa_program *program, const ethos_u_flags *flags,
+                                  const wick_compile_options *options) {
   wick_error *err = wk_job_error(job);
   char *folder;
   wk_check(job, wk_temporary_folder(&folder, err));
@@ -109,7 +111,8 @@ ethos_u_compiled ethos_u_run_vela(wk_job *job, const wk_tosa_program *program, c
   WK_PUSH(job, words, "vela");
   for (size_t i = 0; i < flags->count; i++) WK_PUSH(job, words, flags->at[i]);
   for (size_t i = 0; i < WK_COUNT(last); i++) WK_PUSH(job, words, last[i]);
-  wick_status status = wk_run_program(words.at, wk_printf(job, "%s/printed.txt", folder), err);
+  wick_status status = wk_run_program(words.at, wk_printf(job, "%s/printed.txt", folder), options->is_cancelled,
+                                      options->user, err);
   if (status == WICK_NOT_FOUND)
     wk_append(err, "; an Ethos-U target needs Arm's Vela: pip install ethos-u-vela");
   if (status == WICK_RUN_FAILED)

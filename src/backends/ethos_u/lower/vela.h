@@ -22,7 +22,8 @@ typedef struct {
 } ethos_u_compiled;
 
 // `flags` are those that decide the result. Stops the job if Vela is missing or fails.
-ethos_u_compiled ethos_u_run_vela(wk_job *job, const wk_tosa_program *program, const ethos_u_flags *flags);
+ethos_u_compiled ethos_u_run_vela(wk_job *job, const wk_tosa_program *program, const ethos_u_flags *flags,
+                                  const wick_compile_options *options);
 
 // Reads the estimates from the folder that Vela wrote (estimates.c).
 void ethos_u_read_estimates(wk_job *job, const char *folder, size_t operators, ethos_u_compiled *compiled);

@@ -7,6 +7,7 @@
 #include "backends/tosa/run/graph.h"
 #include "host/file.h"
 #include "host/npy.h"
+#include "host/output_file.h"
 #include "host/process.h"
 #include "wick/backend.h"
 
@@ -102,7 +103,7 @@ static wick_status run_model(const call *c) {
   wick_error *err = c->context->error;
   path description = path_to(c, DESCRIPTION_FILE);
   const char *words[] = {REFERENCE_MODEL, "--test_desc", description.text, NULL};
-  wick_status status = wk_run_program(words, path_to(c, "printed.txt").text, err);
+  wick_status status = wk_run_program(words, path_to(c, "printed.txt").text, NULL, NULL, err);
   if (status == WICK_NOT_FOUND)
     wk_append(err, "; on a host, Arm's reference model runs a TOSA delegate: pip install tosa-tools");
   if (status == WICK_RUN_FAILED)
