@@ -56,7 +56,7 @@ static void write_page(const reporting *r, wk_report profile, wk_report diff) {
 static void write_inspection(wk_job *job, void *user) {
   reporting *r = user;
   r->report = wk_inspect(r->records, r->method);
-  wk_print_inspection(wk_inspect(r->records, r->method), r->text->stream); // printing sorts its lists
+  wk_print_inspection(r->report, r->text->stream);
   write_page(r, (wk_report){job}, (wk_report){job});
 }
 

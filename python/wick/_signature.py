@@ -65,6 +65,8 @@ class Signature:
         self._is_nested = any(argument.tree is not LEAF for argument in self._arguments)
         is_plain = not self._is_nested and not any(argument.is_keyword for argument in self._arguments)
         self.plain_count = len(self.inputs) if is_plain else -1  # so many positional arguments need no binding
+        self._names = [argument.name for argument in self._arguments]
+        self._most_by_position = 1 + sum(not argument.is_keyword for argument in self._arguments)
         count = len(self.outputs)
         self.result = read_tree(description["out_spec"], description["tuple_fields"], count) or (
             LEAF if count == 1 else flat_tuple(count)
@@ -72,6 +74,12 @@ class Signature:
 
     def bind(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
         """A value for each input."""
+        rest = self._names[len(args) :]
+        if not self._is_nested and rest and len(args) <= self._most_by_position and kwargs.keys() == set(rest):
+            return (*args, *map(kwargs.__getitem__, rest))
+        return self._bind_slowly(args, kwargs)
+
+    def _bind_slowly(self, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> tuple[Any, ...]:
         arguments = self._flat if self._is_flattened(args, kwargs) else self._arguments
         if len(args) > len(arguments):
             raise _refusal(arguments, f"got {len(args)} inputs")
@@ -81,7 +89,7 @@ class Signature:
             if place in given:
                 raise _refusal(arguments, f"got input {name} twice")
             given[place] = value
-        if sum(argument.is_keyword for argument in arguments[: len(args)]) > 1:
+        if arguments is self._arguments and len(args) > self._most_by_position:
             names = ", ".join(argument.name for argument in arguments if argument.is_keyword)
             raise Error(f"give {names} by name: the export took them so, and does not record their order")
         inputs: list[Any] = []

@@ -21,7 +21,9 @@ static void print_memory(wk_report memory, FILE *out) {
                                       {0}};
   fputs("\nMemory: ", out);
   print_memory_line(memory, out);
-  wk_report buffers = wk_member(memory, "buffers");
+  wk_report in_order = wk_member(memory, "buffers"),
+            buffers = wk_add_array(wk_report_new(memory.job), "buffers");
+  for (size_t i = 0; i < wk_item_count(in_order); i++) wk_add_report(buffers, NULL, wk_item(in_order, i));
   wk_sort_falling(buffers, "bytes");
   if (wk_item_count(buffers)) wk_print_table(buffers, columns, SHOWN_BUFFERS, out);
 }

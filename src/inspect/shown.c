@@ -20,13 +20,6 @@ static void convert(const wk_tensor *to, const wk_tensor *from, double factor, d
   }
 }
 
-static float float_at(wk_vector floats, size_t index) {
-  uint32_t bits = wk_u32_at(floats, index);
-  float value;
-  memcpy(&value, &bits, sizeof value);
-  return value;
-}
-
 // Views a kernel's result in the shape of the value that it stands for. A size that varies follows from the
 // count of elements, or where several do, from the result's own.
 static void take_meant_shape(wk_vector shape, wk_tensor *t) {
@@ -57,10 +50,10 @@ bool wk_read_shown(wk_job *job, const wk_row *row, size_t index, const wick_valu
   shown->numbers = shown->stored = wk_as_reals(shown->stored);
   wk_vector grids = wk_flat_vector(row->record, WK_STEP_GRIDS, sizeof(float));
   if (2 * index + 1 >= grids.count || !wk_is_integer(shown->stored.type.dtype) ||
-      !(float_at(grids, 2 * index) > 0))
+      !(wk_f32_at(grids, 2 * index) > 0))
     return true;
-  shown->scale = float_at(grids, 2 * index);
-  shown->zero_point = float_at(grids, 2 * index + 1);
+  shown->scale = wk_f32_at(grids, 2 * index);
+  shown->zero_point = wk_f32_at(grids, 2 * index + 1);
   take_meant_shape(wk_flat_vector(row->record, WK_STEP_SHAPE, sizeof(int64_t)), &shown->stored);
   wk_type type = shown->stored.type;
   type.dtype = WICK_FLOAT32;

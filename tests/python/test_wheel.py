@@ -122,10 +122,8 @@ def test_the_wheel_needs_only_libc_and_exports_only_its_entry(wheel, tmp_path):
         assert not re.search("TEXTREL|RPATH|RUNPATH", dynamic)
     exported = output_of("nm", "--dynamic", "--defined-only", "--format=just-symbols", module, folder=tmp_path)
     assert exported.split() == ["PyInit__native"]
-    imported = output_of(
-        "nm", "--dynamic", "--undefined-only", "--format=just-symbols", module, folder=tmp_path
-    )
-    assert [name for name in imported.split() if not re.search("^_?Py|@GLIBC|^_ITM|^__gmon", name)] == []
+    needs = re.findall(r" U (\S+)", output_of("nm", "--dynamic", module))
+    assert needs and [name for name in needs if not re.search("^_?Py|@GLIBC", name)] == []
     assert b"libexif" not in module.read_bytes()  # as the notice says
 
 
