@@ -34,7 +34,7 @@ typedef struct {
   wk_val zero_points; // an int8 constant like `scales`, or NULL if all are 0
   int axis; // of the output channels
   int64_t group; // how many neighbours along a matrix's depth share a scale; 0 for a whole channel
-  int bits; // 8 or 4
+  int bits; // 8 or 4, or in groups 6
 } wk_quantised_weight;
 wk_val wk_weight_from(wk_builder *b, const wk_quantised_weight *weight);
 bool wk_is_quantised_weight(wk_val v, wk_quantised_weight *weight);

@@ -40,6 +40,7 @@ class Layers(nn.Module):
         self.projections = nn.ModuleList(nn.Linear(800, width) for width in (100, 9, 33))
         self.gated = nn.ModuleList(nn.Linear(96, 83, bias=index < 2) for index in range(6))
         self.residual, self.table, self.tied = nn.Linear(64, 64), nn.Embedding(50, 40), nn.Embedding(90, 832)
+        self.small_tied = nn.Embedding(50, 64)
         self.projections[1].weight.data *= 1e-12  # such scales take 32 bits
         self.residual.weight.data[3, :32] = 0
 
@@ -53,6 +54,7 @@ class Layers(nn.Module):
             (F.silu(a) * b, c * F.gelu(d, approximate="tanh"), e * f),
             F.relu(self.residual(short) + short),
             (self.table(tokens), self.tied(tokens), F.linear(x, self.tied.weight)),
+            (self.small_tied(tokens), F.linear(x[:, 9:73], self.small_tied.weight)),
         )
 
 
@@ -66,7 +68,7 @@ def test_steps_match_the_reference_on_every_set(tmp_path):
     steps = steps_of(program)
     assert not [step for step in steps if "round" in step]
     assert sum(step.count(" * ") for step in steps) == 3
-    assert {"linear w4+add+relu", "embedding w4", "embedding w8", "linear w8"} <= set(steps)
+    assert {"linear w4+add+relu", "embedding w4", "embedding w6", "linear w6", "embedding w8", "linear w8"} <= set(steps)
     assert any(step.count(" | ") == 2 for step in steps)
     beyond = save_inputs(tmp_path, (x, torch.full((len(x),), 50)))
     assert "index 50 is out of range for an embedding of 50 rows" in refusal("run", program, *beyond)
@@ -132,19 +134,20 @@ def test_the_quantiser_beats_plain_rounding_in_as_many_bits(tmp_path):
     weights = {
         "normal": torch.randn(512, 256),
         "tailed": torch.randn(512, 256) ** 3,
-        "tied": torch.randn(512, 256),
+        "small_tied": torch.randn(512, 32),
+        "tied": torch.cat([torch.randn(500, 256), torch.rand(6, 256), -torch.rand(6, 256)]),
     }
     broken = torch.randn(8, 32).index_fill(0, torch.tensor(2), torch.inf)
 
     def look_up(m, rows):
         tables = [F.embedding(rows, getattr(m, name)) for name in weights]
-        return *tables, F.embedding(rows % 8, m.broken), F.linear(tables[0], m.tied)
+        return *tables, F.embedding(rows % 8, m.broken), F.linear(tables[0], m.tied), F.linear(tables[2], m.small_tied)
 
     rows = torch.arange(512)
     source = export(Function(look_up, broken=broken, **weights), (rows,), tmp_path / "model.pt2")
     program = in_4_bits(source, tmp_path)
-    *tables, kept, _ = run(program, [(rows,)], tmp_path)[0]
-    for got, weight, share in zip(tables, weights.values(), (0.85, 0.9, 0.01), strict=True):
+    *tables, kept, _, _ = run(program, [(rows,)], tmp_path)[0]
+    for got, weight, share in zip(tables, weights.values(), (0.85, 0.9, 0.01, 0.85 / 16), strict=True):
         assert np.square(got - weight.numpy()).sum() < share * (plainly_rounded(weight) - weight).square().sum()
     np.testing.assert_array_equal(kept[:8], broken)
-    assert program.stat().st_size < 512 * 256 * (4.5 + 4.5 + 8.5) / 8 + 12_000
+    assert program.stat().st_size < 512 * 256 * (4.5 + 4.5 + 8.5 / 8 + 6.5) / 8 + 12_000

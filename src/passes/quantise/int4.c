@@ -1,4 +1,4 @@
-// Which layers get 4 bits, and which 8.
+// Which layers get 4 bits, and which more.
 #include "passes/quantise/int4.h"
 
 #include "graph/constant.h"
@@ -63,7 +63,13 @@ static void note_head(survey *s, wk_val output) {
 }
 
 // No later layer averages a head's error away. A table that a layer shares is a language model's head.
-static int bits_for(unsigned roles) { return roles & AS_HEAD || roles == (AS_LAYER | AS_TABLE) ? 8 : 4; }
+// 6 bits lose a sixteenth of what 4 do, and are worth it for a head that is a good part of all that is read.
+static int bits_for(survey *s, wk_val weight) {
+  enum { GOOD_PART = 8 };
+  unsigned roles = *roles_of(s, weight);
+  if (!(roles & AS_HEAD) && roles != (AS_LAYER | AS_TABLE)) return 4;
+  return wk_numel(NULL, &weight->type) > s->elements / GOOD_PART ? 6 : 8;
+}
 
 static wk_val in_whole_groups(wk_builder *b, wk_val rows, wk_dim depth) {
   wk_dim missing = (WK_INT4_GROUP - depth % WK_INT4_GROUP) % WK_INT4_GROUP;
@@ -75,7 +81,7 @@ static wk_val quantise_layer(wk_builder *b, const wk_node *n) {
   wk_val weight = weight_of(n);
   if (!weight) return WK_KEEP;
   wk_dim depth = weight->type.size[1];
-  weight = wk_in_groups(b, in_whole_groups(b, weight, depth), bits_for(*roles_of(s, weight)), s->chosen);
+  weight = wk_in_groups(b, in_whole_groups(b, weight, depth), bits_for(s, weight), s->chosen);
   if (!weight) return WK_KEEP;
   wk_val *in = wk_copy_operands(b, n);
   if (n->op == &wk_op_embedding) {

@@ -12,5 +12,5 @@ void wk_quantise_int4(wk_graph *g, const wk_rewrite_filter *filter, wk_map *chos
 // So many neighbours along the depth share a scale, in a weight and in its layer's input.
 enum { WK_INT4_GROUP = 32 };
 
-// A float32 matrix as integers of 4 or 8 bits. Its rows are whole groups. NULL if it is not finite.
+// A float32 matrix as integers of 4, 6 or 8 bits. Its rows are whole groups. NULL if it is not finite.
 wk_val wk_in_groups(wk_builder *b, wk_val weight, int bits, wk_map *chosen);

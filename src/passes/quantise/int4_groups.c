@@ -31,15 +31,17 @@ static float coarse(float scale) {
 }
 
 // Tries grids from a little wider than the group to some steps narrower, each with the two zero points that
-// come nearest to centring it.
-static grid least_error_grid(const float *w, float low, float high) {
+// come nearest to centring it. A zero point is from -8 to 7, so with more bits a lopsided group needs more room.
+static grid least_error_grid(const float *w, int bits, float low, float high) {
+  const float half = (float)(1 << (bits - 1)), steps_in_all = 2 * half - 1;
+  const float span = at_least(high - low, at_least(-low, high) * (steps_in_all / (half + 7)));
   float scale[TRIALS], inverse[TRIALS], least[TRIALS], most[TRIALS], error[TRIALS] = {0};
   for (int t = 0; t < TRIALS; t++) {
     int width = t / 2;
-    scale[t] = coarse((high - low) / (14 + 0.2F * (float)width));
+    scale[t] = coarse(span / (steps_in_all - 1 + 0.2F * (float)width));
     inverse[t] = 1 / scale[t];
-    least[t] = level_of((low + high) / 2 * inverse[t] - 8 + (float)(t % 2), -15, 0);
-    most[t] = least[t] + 15;
+    least[t] = level_of((low + high) / 2 * inverse[t] - half + (float)(t % 2), -half - 7, 8 - half);
+    most[t] = least[t] + steps_in_all;
   }
   for (int k = 0; k < GROUP; k++)
     for (int t = 0; t < TRIALS; t++) {
@@ -52,7 +54,7 @@ static grid least_error_grid(const float *w, float low, float high) {
     error[t] *= relative * relative;
     if (error[t] < error[best]) best = t;
   }
-  return (grid){scale[best], -8 - least[best]};
+  return (grid){scale[best], -half - least[best]};
 }
 
 static bool choose_grid(const float *w, int bits, grid *chosen) {
@@ -66,7 +68,7 @@ static bool choose_grid(const float *w, int bits, grid *chosen) {
   if (!finite || low == high)
     *chosen = (grid){1, 0};
   else
-    *chosen = bits == 4 ? least_error_grid(w, low, high) : (grid){coarse(at_least(-low, high) / 127), 0};
+    *chosen = bits < 8 ? least_error_grid(w, bits, low, high) : (grid){coarse(at_least(-low, high) / 127), 0};
   return finite;
 }
 
@@ -114,7 +116,7 @@ static wick_status integers_shape(wk_call *c) {
 
 static wick_status integers_run(wk_call *c) {
   const wk_tensor *scales = &c->arg[SCALES].tensor;
-  float most = c->arg[BITS].i == 4 ? 7 : 127;
+  float most = (float)((1 << (c->arg[BITS].i - 1)) - 1);
   int8_t *to = c->out[0].tensor.data;
   for (int64_t i = 0, count = wk_numel(NULL, &scales->type); i < count; i++, to += GROUP) {
     float w[GROUP], inverse = 1 / ((const float *)scales->data)[i];
@@ -140,5 +142,5 @@ wk_val wk_in_groups(wk_builder *b, wk_val weight, int bits, wk_map *chosen) {
   wk_val integers = wk_call_op(b, &integers_op, WK_VALUES(b, weight, scales, zero_points, bits), 4);
   integers->name = weight->name;
   return wk_weight_from(
-      b, &(wk_quantised_weight){integers, scales, bits == 4 ? zero_points : NULL, 0, GROUP, bits});
+      b, &(wk_quantised_weight){integers, scales, bits < 8 ? zero_points : NULL, 0, GROUP, bits});
 }

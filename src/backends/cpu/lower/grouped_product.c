@@ -1,4 +1,4 @@
-// Linear layers whose weights have 4 bits, or 8 bits in groups, with the rounding of their input.
+// Linear layers whose weights have 4 bits, or more in groups, with the rounding of their input.
 #include "backends/cpu/lower/grouped_weights.h"
 
 #include "graph/quantised.h"

@@ -83,13 +83,19 @@ static void put_grid(const matrix *m, const grids *g, int64_t index, int64_t lan
   }
 }
 
+static uint8_t byte_of(int bits, const uint8_t *levels, size_t line) {
+  if (bits == 8) return levels[4 * line];
+  if (bits == 4) return (uint8_t)(levels[8 * line] | levels[8 * line + 4] << 4);
+  const uint8_t *half = levels + line / 3 * 16;
+  return (uint8_t)(half[line % 3 * 4] | half[12] >> line % 3 * 2 << 6);
+}
+
 // `to` is at the column's first byte in the block.
 static void put_block(const matrix *m, const int8_t *integers, int64_t count, uint8_t *to) {
   uint8_t levels[WK_CPU_BLOCK] = {0};
   for (int64_t k = 0; k < count; k++) levels[k] = (uint8_t)(integers[k] + (1 << (m->parts.bits - 1)));
-  for (const uint8_t *quad = levels; quad < levels + WK_CPU_BLOCK;
-       quad += 32 / m->parts.bits, to += (size_t)4 * WK_CPU_PANEL)
-    for (int j = 0; j < 4; j++) to[j] = (uint8_t)(m->parts.bits == 8 ? quad[j] : quad[j] | quad[j + 4] << 4);
+  for (size_t line = 0; line < (size_t)m->parts.bits; line++, to += (size_t)4 * WK_CPU_PANEL)
+    for (size_t j = 0; j < 4; j++) to[j] = byte_of(m->parts.bits, levels + j, line);
 }
 
 static void pack(wk_job *job, const void *user, void *to) {

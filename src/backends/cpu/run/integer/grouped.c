@@ -5,13 +5,10 @@ enum { X, RESIDUAL, LAYERS };
 enum { WEIGHTS, BIAS, SUMS, EACH };
 enum {
   BAND_ROWS = 144, // share each unpacked panel
-  ROW_PANELS = 1024, // that a single row takes at a time
   WIDENED_BLOCKS = 12,
-  LONG_STREAM_BLOCKS = 4096,
-  SUM_FLOATS =
-      ROW_PANELS * WK_CPU_PANEL, // the workspace has the sums, and then room for floats of x or weights
+  SUM_FLOATS = BAND_ROWS * COLUMN_GRAIN, // the workspace has the sums, and then room for floats of x or weights
 };
-_Static_assert(BAND_ROWS % STAGED_ROWS == 0 && BAND_ROWS * COLUMN_GRAIN <= SUM_FLOATS, "a band is whole tiles");
+_Static_assert(BAND_ROWS % STAGED_ROWS == 0, "a band is whole tiles");
 _Static_assert(SUM_FLOATS + WK_CPU_MAX_GROUPED_DEPTH <= WK_CPU_WORKSPACE_FLOATS, "a row of x fits");
 
 typedef struct {
@@ -19,7 +16,7 @@ typedef struct {
   const wk_cpu_grouped_layers *params;
   int64_t rows, depth, blocks;
   int64_t results, panels; // of all the results together
-  int64_t pieces, shares; // a piece is one panel of one band of rows
+  int64_t strides, shares; // of one row
   wk_cpu_staged *staged; // NULL if x stays in float
   float *offsets; // each row's, from wk_cpu_stage_row
 } product;
@@ -73,23 +70,10 @@ static void multiply_widened(const product *p, wk_cpu_grouped_panels w, const pa
   }
 }
 
-// Leaves sums [rows][panels * 16] at the start of the workspace.
-static void multiply(const product *p, int64_t layer, const patch *at, float *workspace) {
+static wk_cpu_grouped_panels weights_of(const product *p, int64_t layer, int64_t panel, int64_t count) {
   const wk_tensor *weights = &operands_of(p->call, layer)[WEIGHTS];
-  wk_cpu_grouped_panels w = {(const uint8_t *)weights->data + at->panel * weights->stride[0], at->panels,
-                             weights->stride[0], p->blocks, p->params->layers[layer].grouping};
-  if (p->staged && p->rows == 1) {
-    wk_cpu_grouped_row(&w, p->staged, workspace);
-  } else if (p->staged) {
-    wk_cpu_grouped_rows(&w, p->staged + at->row * p->blocks, at->rows, workspace);
-  } else if (p->rows == 1) {
-    float *x = workspace + SUM_FLOATS;
-    memset(x + (p->blocks - 1) * WK_CPU_BLOCK, 0, WK_CPU_BLOCK * sizeof *x);
-    memcpy(x, p->call->in[X].data, (size_t)p->depth * sizeof *x);
-    wk_cpu_grouped_float_row(&w, x, workspace);
-  } else {
-    multiply_widened(p, w, at, workspace);
-  }
+  return (wk_cpu_grouped_panels){(const uint8_t *)weights->data + panel * weights->stride[0], count,
+                                 weights->stride[0], p->blocks, p->params->layers[layer].grouping};
 }
 
 static float *corner_of(const wk_tensor *t, const patch *at) {
@@ -152,31 +136,93 @@ static void finish(const product *p, int64_t layer, const wk_tensor *y, const pa
     wk_cpu_apply(activation, corner_of(y, at), corner_of(y, at), at->columns, at->rows, y->stride[0]);
 }
 
-static int64_t panels_at_once(const product *p) {
-  return p->rows == 1 ? ROW_PANELS : p->staged ? 1 : COLUMN_GRAIN / WK_CPU_PANEL;
-}
+// ---- Several rows ----
 
-// Pieces count through bands of rows, and in each through the panels of every result in turn.
-static void compute(const void *user, int64_t begin, int64_t end, float *workspace) {
+// The range counts through bands of rows, and in each through the panels of every result in turn.
+static void compute_patches(const void *user, int64_t begin, int64_t end, float *workspace) {
   const product *p = user;
-  begin = wk_cpu_cut(p->pieces, p->shares, begin);
-  end = wk_cpu_cut(p->pieces, p->shares, end);
   while (begin < end) {
     patch at = {.row = begin / p->panels * BAND_ROWS, .panel = begin % p->panels};
     const wk_tensor *y = p->call->out;
     for (; at.panel >= panels_of(y); y++) at.panel -= panels_of(y);
     at.rows = wk_cpu_min(BAND_ROWS, p->rows - at.row);
-    at.panels = wk_cpu_min(panels_at_once(p), wk_cpu_min(end - begin, panels_of(y) - at.panel));
+    at.panels = wk_cpu_min(p->staged ? 1 : COLUMN_GRAIN / WK_CPU_PANEL, wk_cpu_min(end - begin, panels_of(y) - at.panel));
     at.columns = wk_cpu_min(at.panels * WK_CPU_PANEL, y->type.size[1] - at.panel * WK_CPU_PANEL);
     fetch_patch(y, &at);
     fetch_patch(&p->call->in[RESIDUAL], &at);
     for (int64_t layer = y - p->call->out, last = layer + p->params->gated; layer <= last; layer++) {
-      multiply(p, layer, &at, workspace);
+      wk_cpu_grouped_panels w = weights_of(p, layer, at.panel, at.panels);
+      if (p->staged)
+        wk_cpu_grouped_rows(&w, p->staged + at.row * p->blocks, at.rows, workspace);
+      else
+        multiply_widened(p, w, &at, workspace);
       finish(p, layer, y, &at, workspace);
     }
     begin += at.panels;
   }
 }
+
+// ---- One row ----
+// A result's panels are cut into a few streams, and a "stride" takes the next panel of each. A thread's share of
+// the strides is cut into tasks that halve in size. So its streams stay long, as memory needs, and a faster core
+// can still take over the short end.
+
+enum { HALVINGS = 4, MOST_STRIDES = SUM_FLOATS / (STREAMS * WK_CPU_PANEL) };
+
+static int64_t strides_of(const product *p, int64_t result) {
+  int64_t streams = p->staged ? STREAMS : 1;
+  return wk_cpu_div_up(panels_of(&p->call->out[result]), streams);
+}
+
+static void compute_strides(const product *p, int64_t result, int64_t first, int64_t count, float *workspace) {
+  const wk_tensor *y = &p->call->out[result];
+  const int64_t apart = strides_of(p, result), panels = panels_of(y);
+  for (int64_t layer = result; layer <= result + p->params->gated; layer++) {
+    wk_cpu_grouped_panels w = weights_of(p, layer, first, p->staged ? panels - first : count);
+    if (p->staged)
+      wk_cpu_grouped_row(&w, apart, count, p->staged, workspace);
+    else
+      wk_cpu_grouped_float_row(&w, workspace + SUM_FLOATS, workspace);
+    float *sums = workspace;
+    for (patch at = {0, 1, first}; at.panel < panels; at.panel += apart, sums += count * WK_CPU_PANEL) {
+      at.panels = wk_cpu_min(count, panels - at.panel);
+      at.columns = wk_cpu_min(at.panels * WK_CPU_PANEL, y->type.size[1] - at.panel * WK_CPU_PANEL);
+      finish(p, layer, y, &at, sums);
+    }
+  }
+}
+
+static int64_t first_stride_of(const product *p, int64_t task) {
+  int64_t begin = wk_cpu_cut(p->strides, p->shares, task / HALVINGS);
+  int64_t end = wk_cpu_cut(p->strides, p->shares, task / HALVINGS + 1);
+  return end - ((end - begin) >> task % HALVINGS);
+}
+
+static void compute_row_tasks(const void *user, int64_t first_task, int64_t end_task, float *workspace) {
+  const product *p = user;
+  int64_t begin = first_stride_of(p, first_task), end = first_stride_of(p, end_task);
+  if (!p->staged) {
+    float *x = workspace + SUM_FLOATS;
+    memset(x + (p->blocks - 1) * WK_CPU_BLOCK, 0, WK_CPU_BLOCK * sizeof *x);
+    memcpy(x, p->call->in[X].data, (size_t)p->depth * sizeof *x);
+  }
+  for (int64_t result = 0; end > 0; result++) {
+    const int64_t own = strides_of(p, result), last = wk_cpu_min(end, own);
+    for (int64_t first = wk_cpu_max(begin, 0); first < last; first += MOST_STRIDES)
+      compute_strides(p, result, first, wk_cpu_min(MOST_STRIDES, last - first), workspace);
+    begin -= own;
+    end -= own;
+  }
+}
+
+static void compute_row(product *p, double cycles) {
+  for (int64_t i = 0; i < p->results; i++) p->strides += strides_of(p, i);
+  p->shares = wk_cpu_min(wk_cpu_task_count(p->call, cycles), p->call->team->threads);
+  int64_t tasks = p->shares * HALVINGS;
+  wk_cpu_in_tasks(p->call, tasks, p->shares > 1 ? tasks : 1, compute_row_tasks, p);
+}
+
+// ---- The step ----
 
 static uint64_t flops(const wk_cpu_call *c) {
   uint64_t results = 0;
@@ -197,17 +243,16 @@ static wick_status run(const wk_cpu_call *c) {
   }
   // A few rows wait on the weights as long as a whole tile would.
   double cycles = (double)flops(c) / (double)p.rows * (double)wk_cpu_max(p.rows, 4) / (10 * VL);
-  p.pieces = wk_cpu_div_up(p.rows, BAND_ROWS) * p.panels;
-  // One row needs long streams more than it needs an even load.
-  bool is_short = p.rows == 1 && p.panels * p.blocks < (int64_t)LONG_STREAM_BLOCKS * c->team->threads;
-  p.shares = is_short ? wk_cpu_min(p.pieces, c->team->threads) : p.pieces;
-  wk_cpu_parallel(c, p.shares, cycles, compute, &p);
+  if (p.rows == 1)
+    compute_row(&p, cycles);
+  else
+    wk_cpu_parallel(c, wk_cpu_div_up(p.rows, BAND_ROWS) * p.panels, cycles, compute_patches, &p);
   return WICK_OK;
 }
 
 bool wk_cpu_is_in_groups(const wk_tensor *t, const wk_cpu_grouping *grouping, int64_t depth, int64_t columns) {
   int64_t blocks = wk_cpu_div_up(depth, WK_CPU_BLOCK);
-  return depth > 0 && depth <= WK_CPU_MAX_GROUPED_DEPTH && (grouping->bits == 4 || grouping->bits == 8) &&
+  return depth > 0 && depth <= WK_CPU_MAX_GROUPED_DEPTH && (grouping->bits == 4 || grouping->bits == 6 || grouping->bits == 8) &&
          grouping->blocks > 0 && blocks % grouping->blocks == 0 && t->type.rank == 2 &&
          t->type.dtype == WICK_UINT8 && t->stride[1] == 1 &&
          t->type.size[0] == wk_cpu_div_up(columns, WK_CPU_PANEL) &&

@@ -1,21 +1,23 @@
 // A matrix in groups as floats: for activations that are not rounded, and for an embedding.
 #include "backends/cpu/run/integer/grouped.h"
 
-// Depth `j` of some packed bytes, in steps of the scale.
-WK_INLINE vf32 steps_at(const wk_cpu_grouping *g, vi32 packed, int64_t j, const lane_grids *grids) {
-  return iv_to_float(packed >> (j % 4 * 8 + (j & 4)) & ((1 << g->bits) - 1)) - grids->zero;
+// Depth `j` of a quad, in steps of the scale.
+WK_INLINE vf32 steps_at(vi32 levels, int64_t j, const lane_grids *grids) {
+  return iv_to_float(levels >> j * 8 & UINT8_MAX) - grids->zero;
 }
 
+// Runs statements for each quad of a block. It is at `depth`, and is number `q` of the half that `block` is.
+#define EACH_QUAD(g, start, ...)                                                       \
+  for (int64_t half = 0; half < 2; half++) {                                           \
+    const uint8_t *block = (start) + half * wk_cpu_block_bytes(g) / 2;                 \
+    WK_EACH(q, QUADS / 2, const int64_t depth = (half * QUADS / 2 + q) * 4; __VA_ARGS__); \
+  }
+
 WK_INLINE void widen_block(const wk_cpu_grouping *g, const uint8_t *panel, const block_place *at, float *to) {
-  const int64_t each = WK_CPU_BLOCK / g->bits;
   for (int64_t v = 0; v < PANEL_VECTORS; v++) {
     lane_grids grids = grids_at(g, panel + at->grids, v);
-    for (int64_t i = 0; i < g->bits; i++) {
-      vi32 packed = packed_at(panel + at->block, i, v);
-      WK_EACH(
-          j, each,
-          v_store(to + (i * each + j) * WK_CPU_PANEL + v * VL, steps_at(g, packed, j, &grids) * grids.scale));
-    }
+    EACH_QUAD(g, panel + at->block, vi32 levels = levels_at(g, block, q, v);
+              WK_EACH(j, 4, v_store(to + (depth + j) * WK_CPU_PANEL + v * VL, steps_at(levels, j, &grids) * grids.scale)))
   }
 }
 
@@ -28,15 +30,14 @@ void wk_cpu_widen_blocks(const wk_cpu_grouped_panels *w, int64_t first, int64_t 
 WK_INLINE void add_block(const wk_cpu_grouping *g, const uint8_t *panel, const block_place *at, const float *x,
                          float *y) {
   enum { CHAINS = 2, AHEAD = 2048 };
-  const int64_t each = WK_CPU_BLOCK / g->bits;
   lane_grids grids[PANEL_VECTORS];
   vf32 sums[PANEL_VECTORS][CHAINS];
   fetch_ahead(g, panel + at->block, AHEAD);
   WK_EACH(v, PANEL_VECTORS, grids[v] = grids_at(g, panel + at->grids, v); sums[v][0] = sums[v][1] = v_splat(0));
-  for (int64_t i = 0; i < g->bits; i++, x += each)
-    WK_EACH(v, PANEL_VECTORS, vi32 packed = packed_at(panel + at->block, i, v);
-            WK_EACH(j, each, vf32 *sum = &sums[v][j % CHAINS];
-                    *sum = v_accumulate(*sum, v_splat(x[j]), steps_at(g, packed, j, &grids[v]))));
+  EACH_QUAD(g, panel + at->block,
+            WK_EACH(v, PANEL_VECTORS, vi32 levels = levels_at(g, block, q, v);
+                    WK_EACH(j, 4, vf32 *sum = &sums[v][j % CHAINS];
+                            *sum = v_accumulate(*sum, v_splat(x[depth + j]), steps_at(levels, j, &grids[v])))))
   WK_EACH(v, PANEL_VECTORS,
           v_store(y + v * VL, v_fma(sums[v][0] + sums[v][1], grids[v].scale, v_load(y + v * VL))));
 }

@@ -19,7 +19,7 @@ WK_INLINE partial add_quads(partial sum, vi32 w, vi32 x) {
   return sum + iv_even_unsigned(w) * iv_even_signed(x) + iv_odd_unsigned(w) * iv_odd_signed(x);
 #endif
 }
-WK_INLINE vi32 total_of(partial sum) { return iv_dot_halves(sum, (vi16){0} + 1); }
+WK_INLINE vi32 total_of(partial sum) { return iv_dot_halves(sum, (vi16)iv_load(numbers()->ones)); }
 #endif
 
 // Without a byte multiplier, a loop's body is long enough as it is.
@@ -37,33 +37,54 @@ WK_INLINE void add_block(float *sums, vi32 products, const lane_grids *grids, co
 
 // ---- One row: the weights are read once, from memory ----
 
-WK_INLINE vi32 nibble_products(const uint8_t *block, int64_t vector, const vi32 *x) {
-  partial sum = {0};
-  WK_EACH(
-      i, QUADS / 2, vi32 packed = packed_at(block, i, vector);
-      sum = add_quads(add_quads(sum, nibbles_of(packed, 0), x[2 * i]), nibbles_of(packed, 1), x[2 * i + 1]));
-  return total_of(sum);
+// Asks for the line that is well ahead of a block's line `index`. It may lie past the matrix's end.
+WK_INLINE void fetch_line(const uint8_t *block, int64_t index) {
+  enum { AHEAD = 1024, LINE = 64 };
+  __builtin_prefetch((const void *)((uintptr_t)block + (uintptr_t)(AHEAD + index * LINE)));
+}
+
+// Each leaves a block's products with every vector of the panel.
+
+WK_INLINE void nibble_products(const uint8_t *block, const vi32 *x, vi32 *products) {
+  partial sums[PANEL_VECTORS] = {0};
+  WK_EACH(i, QUADS / 2, fetch_line(block, i);
+          WK_EACH(v, PANEL_VECTORS, vi32 packed = packed_at(block, i, v);
+                  WK_EACH(high, 2, sums[v] = add_quads(sums[v], nibbles_of(packed, high), x[2 * i + high]))));
+  WK_EACH(v, PANEL_VECTORS, products[v] = total_of(sums[v]));
+}
+
+// 16 bits hold two quads' products: 4 * 63 * 128 < 2^15.
+WK_INLINE void six_bit_products(const uint8_t *block, const wk_cpu_staged *x, vi32 *products) {
+  const wk_cpu_grouping g = {6};
+  WK_EACH(v, PANEL_VECTORS, products[v] = iv_splat(0));
+  WK_UNROLL
+  for (int64_t q = 0; q < QUADS; q += 2) {
+    partial sums[PANEL_VECTORS] = {0};
+    WK_EACH(i, 2, if ((q + i) % 4 < 3) fetch_line(block, q + i - q / 4); vi32 quad = iv_splat_quad(x->integers + 4 * (q + i));
+            WK_EACH(v, PANEL_VECTORS, sums[v] = add_quads(sums[v], levels_at(&g, block, q + i, v), quad)));
+    WK_EACH(v, PANEL_VECTORS, products[v] += total_of(sums[v]));
+  }
 }
 
 #if IV_HAS_DOT
-WK_INLINE vi32 byte_products(const uint8_t *block, int64_t vector, const wk_cpu_staged *x,
-                             const int8_t *digits) {
+WK_INLINE void byte_products(const uint8_t *block, const wk_cpu_staged *x, const int8_t *digits, vi32 *products) {
   const int32_t flip = IV_UNSIGNED ? 0 : (int32_t)0x80808080;
-  vi32 sum = iv_splat(IV_UNSIGNED ? 0 : 128 * (int32_t)x->sum);
   (void)digits;
-  WK_EACH(q, QUADS, sum = iv_dot(sum, packed_at(block, q, vector) ^ flip, iv_splat_quad(x->integers + 4 * q)));
-  return sum;
+  WK_EACH(v, PANEL_VECTORS, products[v] = iv_splat(IV_UNSIGNED ? 0 : 128 * (int32_t)x->sum));
+  WK_EACH(q, QUADS, fetch_line(block, q); vi32 quad = iv_splat_quad(x->integers + 4 * q);
+          WK_EACH(v, PANEL_VECTORS, products[v] = iv_dot(products[v], packed_at(block, q, v) ^ flip, quad)));
 }
 #else
 // Whole bytes fit 16 bits too, once x is split into two digits from -8 to 8: 16 * 255 * 8 < 2^15.
-WK_INLINE vi32 byte_products(const uint8_t *block, int64_t vector, const wk_cpu_staged *x,
-                             const int8_t *digits) {
-  partial low = {0}, high = {0};
+WK_INLINE void byte_products(const uint8_t *block, const wk_cpu_staged *x, const int8_t *digits, vi32 *products) {
+  partial low[PANEL_VECTORS] = {0}, high[PANEL_VECTORS] = {0};
   (void)x;
-  WK_EACH(q, QUADS, vi32 w = packed_at(block, q, vector);
-          low = add_quads(low, w, iv_splat_quad(digits + 4 * q));
-          high = add_quads(high, w, iv_splat_quad(digits + WK_CPU_BLOCK + 4 * q)));
-  return total_of(low) + iv_dot_halves(high, (vi16){0} + 16);
+  WK_EACH(q, QUADS, fetch_line(block, q);
+          vi32 units = iv_splat_quad(digits + 4 * q), sixteens = iv_splat_quad(digits + WK_CPU_BLOCK + 4 * q);
+          WK_EACH(v, PANEL_VECTORS, vi32 w = packed_at(block, q, v); low[v] = add_quads(low[v], w, units);
+                  high[v] = add_quads(high[v], w, sixteens)));
+  WK_EACH(v, PANEL_VECTORS,
+          products[v] = total_of(low[v]) + iv_dot_halves(high[v], (vi16)iv_load(numbers()->sixteens)));
 }
 #endif
 
@@ -74,14 +95,12 @@ WK_INLINE void split_in_digits(const int8_t *restrict x, int8_t *restrict digits
   }
 }
 
-// Several distant panels advance together, since one stream does not fill the memory's pipe. Each has its own
-// instructions: a prefetcher would take the distance between them for a stride.
-WK_INLINE void row(const wk_cpu_grouping *g, const wk_cpu_grouped_panels *w, const wk_cpu_staged *staged,
-                   float *sums) {
-  enum { AHEAD = 1024 };
-  const int64_t streams = g->bits == 4 ? 3 : 2;
-  const int64_t count = w->count, apart = wk_cpu_div_up(count, streams), distance = apart * w->stride;
-  for (int64_t first = 0; first < apart; first++) {
+// The streams advance together. Each has its own instructions: a prefetcher would take the distance between them
+// for a stride.
+WK_INLINE void row(const wk_cpu_grouping *g, const wk_cpu_grouped_panels *w, int64_t apart, int64_t length,
+                   const wk_cpu_staged *staged, float *sums) {
+  const int64_t count = w->count, distance = apart * w->stride;
+  for (int64_t first = 0; first < length; first++) {
     block_place at = place_of_block(g, 0);
     for (const wk_cpu_staged *x = staged; x < staged + w->blocks; x++, next_block(g, &at)) {
       vi32 quads[QUADS];
@@ -90,26 +109,34 @@ WK_INLINE void row(const wk_cpu_grouping *g, const wk_cpu_grouped_panels *w, con
       if (g->bits == 8) split_in_digits(x->integers, digits);
       const uint8_t *bytes = w->bytes;
       UNROLL_IF_FAST
-      for (int64_t stream = 0; stream < streams; stream++) {
-        const int64_t i = first + stream * apart, start = first * w->stride + stream * distance;
-        if (i >= count) break;
+      for (int64_t stream = 0; stream < STREAMS; stream++) {
+        const int64_t i = first + stream * length, start = first * w->stride + stream * distance;
+        if (first + stream * apart >= count) break;
         const uint8_t *block = bytes + start + at.block;
         const int8_t *afresh = digits;
         WK_OPAQUE(afresh); // their copies would not fit the registers
-        fetch_ahead(g, block, AHEAD);
-        WK_EACH(v, PANEL_VECTORS,
-                vi32 products =
-                    g->bits == 4 ? nibble_products(block, v, quads) : byte_products(block, v, x, afresh);
-                lane_grids grids = grids_at(g, bytes + start + at.grids, v);
-                add_block(sums + i * WK_CPU_PANEL + v * VL, products, &grids, x));
+        vi32 products[PANEL_VECTORS];
+        if (g->bits == 4)
+          nibble_products(block, quads, products);
+        else if (g->bits == 6)
+          six_bit_products(block, x, products);
+        else
+          byte_products(block, x, afresh, products);
+        fetch_line(block, g->bits); // for the grids
+        WK_EACH(v, PANEL_VECTORS, lane_grids grids = grids_at(g, bytes + start + at.grids, v);
+                add_block(sums + i * WK_CPU_PANEL + v * VL, products[v], &grids, x));
       }
     }
   }
 }
 
-void wk_cpu_grouped_row(const wk_cpu_grouped_panels *w, const wk_cpu_staged *x, float *sums) {
-  memset(sums, 0, (size_t)w->count * WK_CPU_PANEL * sizeof *sums);
-  FOR_BITS(w->grouping, row(&g, w, x, sums));
+void wk_cpu_grouped_row(const wk_cpu_grouped_panels *w, int64_t apart, int64_t length, const wk_cpu_staged *x, float *sums) {
+  memset(sums, 0, (size_t)(STREAMS * length) * WK_CPU_PANEL * sizeof *sums);
+  // What --quantize int4 writes has a loop with every offset known.
+  if (IV_HAS_PAIRS + IV_HAS_DOT && w->grouping.blocks == 1 && !w->grouping.long_grids)
+    FOR_BITS(((wk_cpu_grouping){w->grouping.bits, 1}), row(&g, w, apart, length, x, sums));
+  else
+    FOR_BITS(w->grouping, row(&g, w, apart, length, x, sums));
 }
 
 // ---- Several rows: a piece of the panel is unpacked into L1, and the tiles pass by it ----
@@ -121,7 +148,7 @@ typedef struct {
   lane_grids grids[PANEL_VECTORS];
 } unpacked;
 
-// A weight of 8 bits is taken as two of 4: its low half, and then its `high` one.
+// A weight of more bits is taken as two of 4: its low half, and then its `high` one.
 WK_INLINE void unpack(const wk_cpu_grouping *g, const uint8_t *panel, int64_t first, int64_t count, bool high,
                       unpacked *to) {
   block_place at = place_of_block(g, first);
@@ -130,12 +157,11 @@ WK_INLINE void unpack(const wk_cpu_grouping *g, const uint8_t *panel, int64_t fi
     fetch_ahead(g, block, count * (wk_cpu_block_bytes(g) + wk_cpu_grid_bytes(g)));
     for (int64_t v = 0; v < PANEL_VECTORS; v++) {
       lane_grids grids = grids_at(g, panel + at.grids, v);
-      if (g->bits == 8)
+      if (g->bits > 4)
         grids = high ? (lane_grids){grids.scale * 16, v_splat(8)} : (lane_grids){grids.scale, grids.zero - 128};
       to->grids[v] = grids;
-      WK_EACH(q, QUADS,
-              to->quads[q][v] = g->bits == 8 ? nibbles_of(packed_at(block, q, v), high)
-                                             : nibbles_of(packed_at(block, q / 2, v), q % 2));
+      WK_EACH(q, QUADS, vi32 levels = levels_at(g, block, q, v);
+              to->quads[q][v] = g->bits > 4 ? nibbles_of(levels, high) : levels);
     }
   }
 }
@@ -170,7 +196,7 @@ void wk_cpu_grouped_rows(const wk_cpu_grouped_panels *w, const wk_cpu_staged *x,
   unpacked piece[PIECE_BLOCKS];
   memset(sums, 0, (size_t)rows * WK_CPU_PANEL * sizeof *sums);
   for (int64_t first = 0; first < w->blocks; first += PIECE_BLOCKS)
-    for (uint32_t half = 0; half < w->grouping.bits / 4; half++) {
+    for (uint32_t half = 0; half < (w->grouping.bits + 3) / 4; half++) {
       int64_t count = wk_cpu_min(PIECE_BLOCKS, w->blocks - first);
       FOR_BITS(w->grouping, unpack(&g, w->bytes, first, count, half, piece));
       pass_tiles(piece, first, count, w->blocks, x, rows, sums);
