@@ -125,13 +125,12 @@ def layers():
     """None reads another's result, which two machines could round to different integers."""
 
     def forward(m, x, ids):
-        return joined(
-            m.plain(x), m.tiny(x * 2).abs() * 1e12, m.table(ids), m.tied(ids), F.linear(x + 1, m.tied.weight)
-        )
+        heads = [joined(table(ids), F.linear(x + n, table.weight)) for n, table in enumerate(m.tied, 1)]
+        return joined(m.plain(x), m.tiny(x * 2).abs() * 1e12, m.table(ids), *heads)
 
     members = {"plain": nn.Linear(64, 17), "tiny": nn.Linear(64, 17, bias=False)}
     members["tiny"].weight.data *= 1e-12  # such scales need long grids
-    tables = {"table": nn.Embedding(4, 64), "tied": nn.Embedding(4, 64)}
+    tables = {"table": nn.Embedding(4, 64), "tied": nn.ModuleList(nn.Embedding(rows, 64) for rows in (4, 9))}
     return Function(forward, **members, **tables), (torch.randn(2, 64), torch.tensor([3, 1]))
 
 

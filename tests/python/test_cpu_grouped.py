@@ -68,7 +68,14 @@ def test_steps_match_the_reference_on_every_set(tmp_path):
     steps = steps_of(program)
     assert not [step for step in steps if "round" in step]
     assert sum(step.count(" * ") for step in steps) == 3
-    assert {"linear w4+add+relu", "embedding w4", "embedding w6", "linear w6", "embedding w8", "linear w8"} <= set(steps)
+    assert {
+        "linear w4+add+relu",
+        "embedding w4",
+        "embedding w6",
+        "linear w6",
+        "embedding w8",
+        "linear w8",
+    } <= set(steps)
     assert any(step.count(" | ") == 2 for step in steps)
     beyond = save_inputs(tmp_path, (x, torch.full((len(x),), 50)))
     assert "index 50 is out of range for an embedding of 50 rows" in refusal("run", program, *beyond)
@@ -141,7 +148,12 @@ def test_the_quantiser_beats_plain_rounding_in_as_many_bits(tmp_path):
 
     def look_up(m, rows):
         tables = [F.embedding(rows, getattr(m, name)) for name in weights]
-        return *tables, F.embedding(rows % 8, m.broken), F.linear(tables[0], m.tied), F.linear(tables[2], m.small_tied)
+        return (
+            *tables,
+            F.embedding(rows % 8, m.broken),
+            F.linear(tables[0], m.tied),
+            F.linear(tables[2], m.small_tied),
+        )
 
     rows = torch.arange(512)
     source = export(Function(look_up, broken=broken, **weights), (rows,), tmp_path / "model.pt2")

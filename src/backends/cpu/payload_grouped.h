@@ -5,13 +5,13 @@
 
 #include "backends/cpu/payload.h"
 
-// A matrix "in groups" has weights of 4, 6 or 8 bits, and is bytes [ceil(N / 16), a panel's bytes]. Its depth is
-// padded to blocks of 32. A panel is a run of groups; a group is 16 grids, one for each column, and its blocks.
-// A block holds each integer + 2^(bits - 1), as bytes [bits][16][4]. With 8 bits, byte [i][column][j] has depth
-// 4 i + j. With 4, it has depth 8 i + j in its low half and 8 i + 4 + j in its high half. With 6, three
-// lines hold 16 depths: the first 12 in their low bits as with 8, and the last four in their top two, lowest first.
-// A short grid is 16 bits: 4 of the zero point + 8, over 12 of the bfloat16 scale less WK_CPU_LEAST_SCALE.
-// Long grids are 16 float32 scales and then 16 int8 zero points.
+// A matrix "in groups" has weights of 4, 6 or 8 bits, and is bytes [ceil(N / 16), a panel's bytes]. Its depth
+// is padded to blocks of 32. A panel is a run of groups; a group is 16 grids, one for each column, and its
+// blocks. A block holds each integer + 2^(bits - 1), as bytes [bits][16][4]. With 8 bits, byte [i][column][j]
+// has depth 4 i + j. With 4, it has depth 8 i + j in its low half and 8 i + 4 + j in its high half. With 6,
+// three lines hold 16 depths: the first 12 in their low bits as with 8, and the last four in their top two,
+// lowest first. A short grid is 16 bits: 4 of the zero point + 8, over 12 of the bfloat16 scale less
+// WK_CPU_LEAST_SCALE. Long grids are 16 float32 scales and then 16 int8 zero points.
 typedef struct {
   uint32_t bits;
   uint32_t blocks; // of a group

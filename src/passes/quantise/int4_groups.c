@@ -31,7 +31,8 @@ static float coarse(float scale) {
 }
 
 // Tries grids from a little wider than the group to some steps narrower, each with the two zero points that
-// come nearest to centring it. A zero point is from -8 to 7, so with more bits a lopsided group needs more room.
+// come nearest to centring it. A zero point is from -8 to 7, so with more bits a lopsided group needs more
+// room.
 static grid least_error_grid(const float *w, int bits, float low, float high) {
   const float half = (float)(1 << (bits - 1)), steps_in_all = 2 * half - 1;
   const float span = at_least(high - low, at_least(-low, high) * (steps_in_all / (half + 7)));

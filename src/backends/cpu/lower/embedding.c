@@ -47,8 +47,8 @@ static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
   wk_cpu_view table;
   if (wk_cpu_needs_groups(weight, false, NULL) == WICK_OK) {
     table = wk_cpu_in_groups(l, weight, &p.grouping);
-    WK_CPU_STEP(l, grouped_embedding, wk_printf(l->job, "embedding w%u", p.grouping.bits), &p, table,
-                indices, rows);
+    WK_CPU_STEP(l, grouped_embedding, wk_printf(l->job, "embedding w%u", p.grouping.bits), &p, table, indices,
+                rows);
   } else if (wk_cpu_needs_int8_weight(weight, 0, 0, NULL) == WICK_OK) {
     table = wk_cpu_int8_table(l, weight);
     WK_CPU_STEP(l, int8_embedding, "int8 embedding", &p.rows, table, indices, rows);

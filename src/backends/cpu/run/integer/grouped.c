@@ -146,7 +146,8 @@ static void compute_patches(const void *user, int64_t begin, int64_t end, float 
     const wk_tensor *y = p->call->out;
     for (; at.panel >= panels_of(y); y++) at.panel -= panels_of(y);
     at.rows = wk_cpu_min(BAND_ROWS, p->rows - at.row);
-    at.panels = wk_cpu_min(p->staged ? 1 : COLUMN_GRAIN / WK_CPU_PANEL, wk_cpu_min(end - begin, panels_of(y) - at.panel));
+    at.panels = wk_cpu_min(p->staged ? 1 : COLUMN_GRAIN / WK_CPU_PANEL,
+                           wk_cpu_min(end - begin, panels_of(y) - at.panel));
     at.columns = wk_cpu_min(at.panels * WK_CPU_PANEL, y->type.size[1] - at.panel * WK_CPU_PANEL);
     fetch_patch(y, &at);
     fetch_patch(&p->call->in[RESIDUAL], &at);
@@ -163,9 +164,9 @@ static void compute_patches(const void *user, int64_t begin, int64_t end, float 
 }
 
 // ---- One row ----
-// A result's panels are cut into a few streams, and a "stride" takes the next panel of each. A thread's share of
-// the strides is cut into tasks that halve in size. So its streams stay long, as memory needs, and a faster core
-// can still take over the short end.
+// A result's panels are cut into a few streams, and a "stride" takes the next panel of each. A thread's share
+// of the strides is cut into tasks that halve in size. So its streams stay long, as memory needs, and a faster
+// core can still take over the short end.
 
 enum { HALVINGS = 4, MOST_STRIDES = SUM_FLOATS / (STREAMS * WK_CPU_PANEL) };
 
@@ -252,10 +253,10 @@ static wick_status run(const wk_cpu_call *c) {
 
 bool wk_cpu_is_in_groups(const wk_tensor *t, const wk_cpu_grouping *grouping, int64_t depth, int64_t columns) {
   int64_t blocks = wk_cpu_div_up(depth, WK_CPU_BLOCK);
-  return depth > 0 && depth <= WK_CPU_MAX_GROUPED_DEPTH && (grouping->bits == 4 || grouping->bits == 6 || grouping->bits == 8) &&
-         grouping->blocks > 0 && blocks % grouping->blocks == 0 && t->type.rank == 2 &&
-         t->type.dtype == WICK_UINT8 && t->stride[1] == 1 &&
-         t->type.size[0] == wk_cpu_div_up(columns, WK_CPU_PANEL) &&
+  return depth > 0 && depth <= WK_CPU_MAX_GROUPED_DEPTH &&
+         (grouping->bits == 4 || grouping->bits == 6 || grouping->bits == 8) && grouping->blocks > 0 &&
+         blocks % grouping->blocks == 0 && t->type.rank == 2 && t->type.dtype == WICK_UINT8 &&
+         t->stride[1] == 1 && t->type.size[0] == wk_cpu_div_up(columns, WK_CPU_PANEL) &&
          t->type.size[1] == blocks / grouping->blocks * wk_cpu_group_bytes(grouping);
 }
 

@@ -44,7 +44,8 @@ float wk_cpu_stage_row(const float *x, int64_t depth, wk_cpu_rounding rounding, 
 // How many distant panels one row should read together, since one stream does not fill the memory's pipe.
 enum { STREAMS = 2 };
 // One row by the first `length` panels of each stream, into sums [streams][length][16]. Streams start `apart`.
-void wk_cpu_grouped_row(const wk_cpu_grouped_panels *w, int64_t apart, int64_t length, const wk_cpu_staged *x, float *sums);
+void wk_cpu_grouped_row(const wk_cpu_grouped_panels *w, int64_t apart, int64_t length, const wk_cpu_staged *x,
+                        float *sums);
 // One row, padded to whole blocks, by all the panels, into sums [panels][16].
 void wk_cpu_grouped_float_row(const wk_cpu_grouped_panels *w, const float *x, float *sums);
 // Tiles of rows by the first panel, into sums [rows][16].
@@ -75,13 +76,15 @@ typedef struct {
   vf32 scale, zero;
 } lane_grids;
 
-// Short of registers, gcc builds a constant vector anew, in three instructions, for each use. These stay in memory.
+// Short of registers, gcc builds a constant vector anew, in three instructions, for each use. These stay in
+// memory.
 typedef struct {
   _Alignas(vi32) int32_t scale_bits[16], least_scale[16], ones[16], sixteens[16];
 } constants;
 WK_INLINE const constants *numbers(void) {
 #define FOUR(...) __VA_ARGS__, __VA_ARGS__, __VA_ARGS__, __VA_ARGS__
-  static const constants all = {{FOUR(FOUR(0xfff))}, {FOUR(FOUR(WK_CPU_LEAST_SCALE))}, {FOUR(FOUR(0x10001))}, {FOUR(FOUR(0x100010))}};
+  static const constants all = {
+      {FOUR(FOUR(0xfff))}, {FOUR(FOUR(WK_CPU_LEAST_SCALE))}, {FOUR(FOUR(0x10001))}, {FOUR(FOUR(0x100010))}};
 #undef FOUR
   const constants *unknown = &all;
   WK_OPAQUE(unknown);
@@ -114,7 +117,8 @@ WK_INLINE vi32 levels_at(const wk_cpu_grouping *g, const uint8_t *block, int64_t
   if (g->bits == 4) return nibbles_of(packed_at(block, quad / 2, vector), quad % 2);
   if (quad % 4 < 3) return packed_at(block, quad - quad / 4, vector) & 0x3f3f3f3f;
   vi32 levels = {0};
-  WK_EACH(i, 3, levels |= (vi32)((vu16)(packed_at(block, quad / 4 * 3 + i, vector) & ~0x3f3f3f3f) >> (6 - 2 * i)));
+  WK_EACH(i, 3,
+          levels |= (vi32)((vu16)(packed_at(block, quad / 4 * 3 + i, vector) & ~0x3f3f3f3f) >> (6 - 2 * i)));
   return levels;
 }
 
@@ -130,7 +134,7 @@ WK_INLINE void fetch_ahead(const wk_cpu_grouping *g, const uint8_t *block, int64
     if ((grouping).bits == 4) {                                                \
       const wk_cpu_grouping g = {4, (grouping).blocks, (grouping).long_grids}; \
       __VA_ARGS__;                                                             \
-    } else if ((grouping).bits == 6) { \
+    } else if ((grouping).bits == 6) {                                         \
       const wk_cpu_grouping g = {6, (grouping).blocks, (grouping).long_grids}; \
       __VA_ARGS__;                                                             \
     } else {                                                                   \

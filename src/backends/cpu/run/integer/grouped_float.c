@@ -7,17 +7,18 @@ WK_INLINE vf32 steps_at(vi32 levels, int64_t j, const lane_grids *grids) {
 }
 
 // Runs statements for each quad of a block. It is at `depth`, and is number `q` of the half that `block` is.
-#define EACH_QUAD(g, start, ...)                                                       \
-  for (int64_t half = 0; half < 2; half++) {                                           \
-    const uint8_t *block = (start) + half * wk_cpu_block_bytes(g) / 2;                 \
+#define EACH_QUAD(g, start, ...)                                                          \
+  for (int64_t half = 0; half < 2; half++) {                                              \
+    const uint8_t *block = (start) + half * wk_cpu_block_bytes(g) / 2;                    \
     WK_EACH(q, QUADS / 2, const int64_t depth = (half * QUADS / 2 + q) * 4; __VA_ARGS__); \
   }
 
 WK_INLINE void widen_block(const wk_cpu_grouping *g, const uint8_t *panel, const block_place *at, float *to) {
   for (int64_t v = 0; v < PANEL_VECTORS; v++) {
     lane_grids grids = grids_at(g, panel + at->grids, v);
-    EACH_QUAD(g, panel + at->block, vi32 levels = levels_at(g, block, q, v);
-              WK_EACH(j, 4, v_store(to + (depth + j) * WK_CPU_PANEL + v * VL, steps_at(levels, j, &grids) * grids.scale)))
+    EACH_QUAD(
+        g, panel + at->block, vi32 levels = levels_at(g, block, q, v); WK_EACH(
+            j, 4, v_store(to + (depth + j) * WK_CPU_PANEL + v * VL, steps_at(levels, j, &grids) * grids.scale)))
   }
 }
 

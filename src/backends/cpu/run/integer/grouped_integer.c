@@ -60,14 +60,16 @@ WK_INLINE void six_bit_products(const uint8_t *block, const wk_cpu_staged *x, vi
   WK_UNROLL
   for (int64_t q = 0; q < QUADS; q += 2) {
     partial sums[PANEL_VECTORS] = {0};
-    WK_EACH(i, 2, if ((q + i) % 4 < 3) fetch_line(block, q + i - q / 4); vi32 quad = iv_splat_quad(x->integers + 4 * (q + i));
+    WK_EACH(i, 2, if ((q + i) % 4 < 3) fetch_line(block, q + i - q / 4);
+            vi32 quad = iv_splat_quad(x->integers + 4 * (q + i));
             WK_EACH(v, PANEL_VECTORS, sums[v] = add_quads(sums[v], levels_at(&g, block, q + i, v), quad)));
     WK_EACH(v, PANEL_VECTORS, products[v] += total_of(sums[v]));
   }
 }
 
 #if IV_HAS_DOT
-WK_INLINE void byte_products(const uint8_t *block, const wk_cpu_staged *x, const int8_t *digits, vi32 *products) {
+WK_INLINE void byte_products(const uint8_t *block, const wk_cpu_staged *x, const int8_t *digits,
+                             vi32 *products) {
   const int32_t flip = IV_UNSIGNED ? 0 : (int32_t)0x80808080;
   (void)digits;
   WK_EACH(v, PANEL_VECTORS, products[v] = iv_splat(IV_UNSIGNED ? 0 : 128 * (int32_t)x->sum));
@@ -76,7 +78,8 @@ WK_INLINE void byte_products(const uint8_t *block, const wk_cpu_staged *x, const
 }
 #else
 // Whole bytes fit 16 bits too, once x is split into two digits from -8 to 8: 16 * 255 * 8 < 2^15.
-WK_INLINE void byte_products(const uint8_t *block, const wk_cpu_staged *x, const int8_t *digits, vi32 *products) {
+WK_INLINE void byte_products(const uint8_t *block, const wk_cpu_staged *x, const int8_t *digits,
+                             vi32 *products) {
   partial low[PANEL_VECTORS] = {0}, high[PANEL_VECTORS] = {0};
   (void)x;
   WK_EACH(q, QUADS, fetch_line(block, q);
@@ -95,8 +98,8 @@ WK_INLINE void split_in_digits(const int8_t *restrict x, int8_t *restrict digits
   }
 }
 
-// The streams advance together. Each has its own instructions: a prefetcher would take the distance between them
-// for a stride.
+// The streams advance together. Each has its own instructions: a prefetcher would take the distance between
+// them for a stride.
 WK_INLINE void row(const wk_cpu_grouping *g, const wk_cpu_grouped_panels *w, int64_t apart, int64_t length,
                    const wk_cpu_staged *staged, float *sums) {
   const int64_t count = w->count, distance = apart * w->stride;
@@ -130,7 +133,8 @@ WK_INLINE void row(const wk_cpu_grouping *g, const wk_cpu_grouped_panels *w, int
   }
 }
 
-void wk_cpu_grouped_row(const wk_cpu_grouped_panels *w, int64_t apart, int64_t length, const wk_cpu_staged *x, float *sums) {
+void wk_cpu_grouped_row(const wk_cpu_grouped_panels *w, int64_t apart, int64_t length, const wk_cpu_staged *x,
+                        float *sums) {
   memset(sums, 0, (size_t)(STREAMS * length) * WK_CPU_PANEL * sizeof *sums);
   // What --quantize int4 writes has a loop with every offset known.
   if (IV_HAS_PAIRS + IV_HAS_DOT && w->grouping.blocks == 1 && !w->grouping.long_grids)
