@@ -7,7 +7,7 @@
 #include "host/pool.h"
 
 enum { BYTES_FOR_A_THREAD = 4 << 20, MOST_THREADS = 4 }; // which fill the memory's bus
-enum { GIVEN_BACK_FROM = 128 << 10 };
+enum { GIVEN_BACK_FROM = 128 << 10, SPIN_US = 1000 };
 
 typedef struct {
   const wk_checksums *sums;
@@ -46,7 +46,7 @@ static uint32_t search_file(const wk_checksums *sums, bool is_mapped) {
   search s = {sums, is_mapped, &damaged};
   int threads = threads_for(sums);
   wk_pool *pool;
-  if (threads > 1 && wk_pool_open(threads, 0, &pool, NULL) == WICK_OK) {
+  if (threads > 1 && wk_pool_open(threads, SPIN_US, &pool, NULL) == WICK_OK) {
     wk_pool_run(pool, sums->range_count, check_range, &s);
     wk_pool_close(pool);
   } else {

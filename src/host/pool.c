@@ -148,6 +148,21 @@ static void *serve(void *argument) {
   }
 }
 
+// Linux may queue a new thread behind its maker for milliseconds while other cores idle. This moves it once,
+// and then leaves it free.
+static void move_to_another_core(pthread_t thread) {
+#ifdef __GLIBC__
+  cpu_set_t all, others;
+  int here = sched_getcpu();
+  if (here < 0 || sched_getaffinity(0, sizeof all, &all) != 0) return;
+  others = all;
+  CPU_CLR(here, &others);
+  if (pthread_setaffinity_np(thread, sizeof others, &others) == 0)
+    (void)pthread_setaffinity_np(thread, sizeof all, &all);
+#endif
+  (void)thread;
+}
+
 // Workers start with every signal blocked, which leaves signals to the application's own threads. After a fork
 // the old ones are gone, and may have been anywhere, so all that they shared is made anew.
 static int start_workers(wk_pool *pool) {
@@ -167,6 +182,7 @@ static int start_workers(wk_pool *pool) {
     next->pool = pool;
     next->index = pool->started;
     failure = pthread_create(&next->thread, NULL, serve, next);
+    if (!failure) move_to_another_core(next->thread);
     pool->started += !failure;
   }
   pthread_sigmask(SIG_SETMASK, &before, NULL);
