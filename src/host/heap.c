@@ -12,8 +12,13 @@ static size_t padding_to(const void *address, size_t alignment) {
   return -(uintptr_t)address & (alignment - 1);
 }
 
-// A block that can hold a huge page starts on one. Its tail keeps small pages, so nothing is rounded up.
-static size_t slack_for(size_t bytes) { return bytes >= HUGE_PAGE ? HUGE_PAGE : 0; }
+// One huge page costs less than the faults of a quarter as many small ones, so a long tail is rounded up to one.
+static size_t mapped_for(size_t bytes) {
+  return bytes % HUGE_PAGE >= HUGE_PAGE / 4 ? bytes + -bytes % HUGE_PAGE : bytes;
+}
+
+// A block that can hold a huge page starts on one.
+static size_t slack_for(size_t bytes) { return mapped_for(bytes) >= HUGE_PAGE ? HUGE_PAGE : 0; }
 
 bool wk_fits_in_memory(size_t bytes) {
   long pages = sysconf(_SC_PHYS_PAGES), page_bytes = sysconf(_SC_PAGESIZE);
@@ -23,11 +28,11 @@ bool wk_fits_in_memory(size_t bytes) {
 static wk_block map_block(size_t bytes) {
   if (!wk_fits_in_memory(bytes)) return (wk_block){0};
   size_t slack = slack_for(bytes);
-  char *base = mmap(NULL, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  char *base = mmap(NULL, mapped_for(bytes) + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (base == MAP_FAILED) return (wk_block){0};
   char *data = base + (slack ? padding_to(base, HUGE_PAGE) : 0);
 #ifdef MADV_HUGEPAGE
-  if (slack) madvise(data, bytes, MADV_HUGEPAGE);
+  if (slack) madvise(data, mapped_for(bytes), MADV_HUGEPAGE);
 #endif
   return (wk_block){data, bytes, base};
 }
@@ -40,7 +45,7 @@ wk_block wk_block_new(size_t bytes) {
 
 void wk_block_free(wk_block *block) {
   if (block->bytes >= MAPPED_FROM)
-    munmap(block->base, block->bytes + slack_for(block->bytes));
+    munmap(block->base, mapped_for(block->bytes) + slack_for(block->bytes));
   else
     free(block->base);
   *block = (wk_block){0};
