@@ -6,7 +6,7 @@
 
 #include "host/pool.h"
 
-enum { BYTES_FOR_A_THREAD = 4 << 20, MOST_THREADS = 4 }; // which fill the memory's bus
+enum { BYTES_FOR_A_THREAD = 8 << 20, MOST_THREADS = 4 }; // which fill the memory's bus
 enum { GIVEN_BACK_FROM = 128 << 10, SPIN_US = 1000 };
 
 typedef struct {
