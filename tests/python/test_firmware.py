@@ -138,15 +138,17 @@ def test_the_parts_and_backends_that_a_model_needs_are_listed(builds, tmp_path):
     on_board(builds, M4, tmp_path, inputs, *run(tmp_path / "model.pte", [inputs], tmp_path))
 
 
-def test_a_small_build_names_the_check_that_failed(builds, spotter, tmp_path):
-    wick("compile", spotter[0] / "model.pte", "--emit-c", tmp_path)
-    source = tmp_path / "model.c"
-    source.write_text(source.read_text().replace("69,84,49,50,", "69,84,49,51,", 1))  # the identifier, ET12
+def test_firmware_refuses_a_damaged_program_and_names_the_check(builds, tmp_path):
+    wick("compile", DIGITS, "--emit-c", tmp_path)
+    lines = (tmp_path / "model.c").read_text().splitlines()
+    first, rest = lines[len(lines) // 2].split(",", 1)
+    lines[len(lines) // 2] = f"{int(first) ^ 1},{rest}"
+    (tmp_path / "model.c").write_text("\n".join(lines) + "\n")
     image = build(builds, M4, tmp_path)
     printed = command(*QEMU.split(), "-M", M4, "-kernel", image, status=1)
     line, address = re.search(r"status 1: line (\d+) near (\w+)", printed).groups()
     path = command("arm-none-eabi-addr2line", "-e", image, address).rsplit(":", 1)[0]
-    assert "not a .pte program" in (ROOT / path).read_text().splitlines()[int(line) - 1]
+    assert "fail their checksum" in (ROOT / path).read_text().splitlines()[int(line) - 1]
 
 
 def test_the_core_is_within_its_limits(builds, spotter):
