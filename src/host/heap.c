@@ -12,7 +12,8 @@ static size_t padding_to(const void *address, size_t alignment) {
   return -(uintptr_t)address & (alignment - 1);
 }
 
-// One huge page costs less than the faults of a quarter as many small ones, so a long tail is rounded up to one.
+// One huge page costs less than the faults of a quarter as many small ones, so a long tail is rounded up to
+// one.
 static size_t mapped_for(size_t bytes) {
   return bytes % HUGE_PAGE >= HUGE_PAGE / 4 ? bytes + -bytes % HUGE_PAGE : bytes;
 }
@@ -28,7 +29,8 @@ bool wk_fits_in_memory(size_t bytes) {
 static wk_block map_block(size_t bytes) {
   if (!wk_fits_in_memory(bytes)) return (wk_block){0};
   size_t slack = slack_for(bytes);
-  char *base = mmap(NULL, mapped_for(bytes) + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  char *base =
+      mmap(NULL, mapped_for(bytes) + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (base == MAP_FAILED) return (wk_block){0};
   char *data = base + (slack ? padding_to(base, HUGE_PAGE) : 0);
 #ifdef MADV_HUGEPAGE
