@@ -60,7 +60,7 @@ void wk_commit_file_sink(wk_job *job, const wk_sink *sink) {
 }
 
 void wk_commit_file_sinks(wk_job *job, const wk_sink *first, const wk_sink *second) {
-  wk_check(job, wk_output_flush(&((destination *)second->user)->file, wk_job_error(job)));
+  wk_check(job, wk_output_finish(&((destination *)second->user)->file, wk_job_error(job)));
   wk_commit_file_sink(job, first);
   wk_commit_file_sink(job, second);
 }

@@ -9,7 +9,8 @@
 #include <unistd.h>
 
 wick_status wk_failed_to(const char *action, const char *path, wick_error *err) {
-  return wk_fail(err, WICK_IO_FAILED, "cannot %s %s: %s", action, path, strerror(errno));
+  wick_status status = errno == ENOMEM ? WICK_NO_MEMORY : WICK_IO_FAILED;
+  return wk_fail(err, status, "cannot %s %s: %s", action, path, strerror(errno));
 }
 
 typedef wick_status loader(int descriptor, const char *path, wk_mapping *mapping, wick_error *err);

@@ -92,16 +92,18 @@ wick_status wk_output_write(wk_output_file *file, const void *data, size_t bytes
   return wk_failed_to("write", file->path, err);
 }
 
-wick_status wk_output_flush(wk_output_file *file, wick_error *err) {
-  return fflush(file->stream) == 0 && !ferror(file->stream) ? WICK_OK : wk_failed_to("write", file->path, err);
-}
-
-static wick_status put_in_place(wk_output_file *file, wick_error *err) {
-  WK_TRY(wk_output_flush(file, err));
+wick_status wk_output_finish(wk_output_file *file, wick_error *err) {
+  if (!file->stream) return WICK_OK;
+  if (fflush(file->stream) != 0 || ferror(file->stream)) return wk_failed_to("write", file->path, err);
   if (file->is_unnamed && take_free_name(file, link_as) < 0) return wk_failed_to("write", file->path, err);
   bool closed = fclose(file->stream) == 0;
   file->stream = NULL;
-  if (!closed || (file->temporary_path && rename(file->temporary_path, file->path) != 0))
+  return closed ? WICK_OK : wk_failed_to("write", file->path, err);
+}
+
+static wick_status put_in_place(wk_output_file *file, wick_error *err) {
+  WK_TRY(wk_output_finish(file, err));
+  if (file->temporary_path && rename(file->temporary_path, file->path) != 0)
     return wk_failed_to("write", file->path, err);
   free(file->temporary_path);
   file->temporary_path = NULL;

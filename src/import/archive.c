@@ -1,5 +1,6 @@
 #include "import/archive.h"
 
+#include <errno.h>
 #include <unzip.h>
 #include <zlib.h>
 
@@ -11,16 +12,70 @@ typedef struct {
   wk_entry contents; // has no data until it is read
 } listed_entry;
 
+// minizip reads the directory from the mapping. It would leak a file of its own if an allocation failed.
+typedef struct {
+  wk_mapping file;
+  uint64_t at;
+} reading;
+
+static void *open_reading(void *r, const void *path, int mode) {
+  (void)path, (void)mode;
+  return r;
+}
+
+static uLong read_on(void *unused, void *stream, void *to, uLong bytes) {
+  (void)unused;
+  reading *r = stream;
+  if (bytes > r->file.bytes - r->at) bytes = (uLong)(r->file.bytes - r->at);
+  memcpy(to, (const char *)r->file.data + r->at, bytes);
+  r->at += bytes;
+  return bytes;
+}
+
+static ZPOS64_T tell(void *unused, void *stream) {
+  (void)unused;
+  return ((reading *)stream)->at;
+}
+
+static long seek(void *unused, void *stream, ZPOS64_T offset, int origin) {
+  (void)unused;
+  reading *r = stream;
+  uint64_t from = origin == ZLIB_FILEFUNC_SEEK_SET   ? 0
+                  : origin == ZLIB_FILEFUNC_SEEK_CUR ? r->at
+                                                     : r->file.bytes;
+  if (from + offset > r->file.bytes) return -1;
+  r->at = from + offset;
+  return 0;
+}
+
+static int succeed(void *unused, void *stream) {
+  (void)unused, (void)stream;
+  return 0;
+}
+
+static void *open_zip(wk_job *job, const char *path, const wk_mapping *file) {
+  reading *r = wk_duplicate(job, &(reading){*file}, sizeof *r);
+  zlib_filefunc64_def calls = {open_reading, read_on, NULL, tell, seek, succeed, succeed, r};
+  errno = 0;
+  return unzOpen2_64(path, &calls);
+}
+
 static void close_zip(void *zip) { unzClose(zip); }
 
 static _Noreturn void fail(const wk_archive *a, const char *name, const char *fault) {
   wk_stop(a->job, WICK_BAD_FILE, "%s is damaged: %s %s", a->path, name, fault);
 }
 
+// minizip tells a lack of memory from damage only by errno.
+static _Noreturn void fail_to_list(const wk_archive *a, const char *fault) {
+  if (errno == ENOMEM) wk_stop(a->job, WICK_NO_MEMORY, "out of memory for reading %s", a->path);
+  fail(a, "its zip directory", fault);
+}
+
 wk_archive *wk_archive_open(wk_job *job, const char *path, const wk_mapping *file) {
   wk_archive *a = WK_NEW(job, wk_archive);
-  *a = (wk_archive){.job = job, .path = path, .file = *file, .zip = unzOpen64(path)};
-  if (!a->zip) fail(a, "its zip directory", "is missing, as when a download is cut short");
+  *a = (wk_archive){.job = job, .path = path, .file = *file, .zip = open_zip(job, path, file)};
+  if (!a->zip) fail_to_list(a, "is missing, as when a download is cut short");
   wk_defer(job, close_zip, a->zip);
 
   for (int status = unzGoToFirstFile(a->zip); status != UNZ_END_OF_LIST_OF_FILE;
@@ -30,7 +85,7 @@ wk_archive *wk_archive_open(wk_job *job, const char *path, const wk_mapping *fil
     if (status != UNZ_OK ||
         unzGetCurrentFileInfo64(a->zip, &e->info, name, LONGEST_NAME, NULL, 0, NULL, 0) != UNZ_OK ||
         unzGetFilePos64(a->zip, &e->position) != UNZ_OK) {
-      fail(a, "its zip directory", "cannot be read, as when a download is cut short");
+      fail_to_list(a, "cannot be read, as when a download is cut short");
     }
     for (char *at = name; (at = strchr(at, '\\')) != NULL;) *at = '/'; // as Windows PowerShell writes them
     a->has_crcs |= e->info.crc != 0;

@@ -20,7 +20,10 @@ wk_report wk_report_new(wk_job *job) {
 }
 
 static wk_report attach(wk_report to, const char *key, json_object *json) {
-  if ((key ? json_object_object_add(to.json, key, json) : json_object_array_add(to.json, json)) != 0) {
+  // The key is not copied: json-c would leak its own copy if the object could not grow.
+  int failure = key ? json_object_object_add_ex(to.json, key, json, JSON_C_OBJECT_KEY_IS_CONSTANT)
+                    : json_object_array_add(to.json, json);
+  if (failure) {
     json_object_put(json);
     made(to.job, NULL);
   }

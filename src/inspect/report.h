@@ -12,7 +12,7 @@ typedef struct {
 
 wk_report wk_report_new(wk_job *job); // an object, freed with the job
 
-// Each adds a member to an object or, with a NULL key, an item to an array.
+// Each adds a member to an object or, with a NULL key, an item to an array. A key is not copied.
 wk_report wk_add_object(wk_report to, const char *key);
 wk_report wk_add_array(wk_report to, const char *key);
 void wk_add_text(wk_report to, const char *key, const char *text); // made valid UTF-8

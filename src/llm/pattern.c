@@ -110,6 +110,8 @@ void wk_compile_pattern(const wk_reader *r, const char *regex, wk_pattern *patte
   pattern->regex =
       pcre2_compile((PCRE2_SPTR)wk_str_in(t.result).at, t.result.count,
                     PCRE2_UTF | PCRE2_UCP | PCRE2_MULTILINE | PCRE2_ANCHORED, &fault, &offset, NULL);
+  if (!pattern->regex && fault == PCRE2_ERROR_HEAP_FAILED)
+    wk_stop(r->job, WICK_NO_MEMORY, "out of memory for a pattern");
   if (!pattern->regex) {
     PCRE2_UCHAR reason[128];
     pcre2_get_error_message(fault, reason, sizeof reason);
@@ -163,6 +165,7 @@ static bool matches_at(wk_searcher *s, const wk_pattern *pattern, wk_str text, s
   }
   int result = pcre2_match(pattern->regex, (PCRE2_SPTR)text.at, text.length, start, PCRE2_NO_UTF_CHECK,
                            s->match, s->limits);
+  if (result == PCRE2_ERROR_NOMEMORY) wk_stop(s->job, WICK_NO_MEMORY, "out of memory for a pattern");
   if (result < PCRE2_ERROR_NOMATCH || (++s->tries % TRIES_PER_CHECK == 0 && thread_seconds() > s->deadline))
     wk_stop(s->job, WICK_UNSUPPORTED, "the tokeniser's pattern takes too long on this text: %s",
             pattern->text.at);
