@@ -86,9 +86,8 @@ void wk_settle_bounds(wk_graph *g, const wick_compile_options *options, bool sto
     for (int d = 0; d < input->type.rank; d++) {
       wk_dim size = input->type.size[d];
       if (!wk_symbol_of(g->sym, size) || !wk_dim_may_grow(g->sym, size) ||
-          wk_map_get(&told, &size, sizeof size))
+          !wk_map_add(g->job, &told, &size, sizeof size))
         continue;
-      *wk_map_slot(g->job, &told, &size, sizeof size) = input;
       wk_tell(g->job, wk_printf(g->job,
                                 "%s has no usable maximum, so memory is planned for %lld. Wick on a host grows "
                                 "it as needed; %s refuses more. To plan for more, add --bound %s:%d=MAX",

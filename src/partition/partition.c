@@ -162,10 +162,7 @@ static void list_constant(partitioner *p, wk_val v, const wk_node *reader) {
   for (int i = 0; v->kind == WK_LIST && i < v->count; i++) list_constant(p, v->item[i], reader);
   for (int i = 0; v->kind == WK_REGION && i < v->region->result_count; i++)
     list_constant(p, v->region->results[i], reader);
-  if (!v->constant) return;
-  void **listed = wk_map_slot(job, &p->listed_constants, &v->id, sizeof v->id);
-  if (*listed) return;
-  *listed = v;
+  if (!v->constant || !wk_map_add(job, &p->listed_constants, &v->id, sizeof v->id)) return;
   // No source line here: the reason is kept in a stripped file.
   const char *reason = reader ? wk_printf(job, "it is read by %s (%s), which no backend took",
                                           reader->origins[0]->node, wk_node_name(reader))

@@ -118,8 +118,8 @@ struct wick_method {
   void *saved_state; // the state arena as this run found it; NULL if that is large, or there is no heap
   wk_span *arenas; // by memory id
   wk_span *buffers; // of the work arena, if it can grow
-  wk_slot *slots,
-      *first_slots; // the second is what each run starts from; NULL if no instruction moves or jumps
+  wk_slot *slots;
+  wk_slot *first_slots; // what each run starts from; NULL if no instruction moves or jumps
   wk_instruction *instructions;
   wk_loaded_delegate *delegates;
   wk_settings *backends;
