@@ -34,7 +34,7 @@ add_library(firmware_main OBJECT "${PROJECT_SOURCE_DIR}/examples/firmware/main.c
 target_include_directories(firmware_main PRIVATE "${model}" "${PROJECT_SOURCE_DIR}/include")
 
 # tests/runner is a project of its own. Compiling it here too gives it this build's warnings and linting.
-add_library(runner_main OBJECT ../runner/main.c)
+add_library(runner_main OBJECT ../runner/main.c ../runner/threads.c)
 target_link_libraries(runner_main PRIVATE wick_internal)
 
 # tests/python/test_tokenizer.py and test_generate.py make tokenisers and models for these.
@@ -44,3 +44,14 @@ foreach(name tokenize_lines conversations)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE wick_test_support)
 endforeach()
+
+# tests/python/test_hardships.py makes models for it. Its allocators run before the sanitizer has started.
+if(WICK_SANITIZE)
+  file(GLOB sources CONFIGURE_DEPENDS hardships/*.c)
+  add_executable(hardships ${sources})
+  set_source_files_properties(hardships/trouble.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
+  target_link_libraries(hardships PRIVATE wick_test_support)
+  foreach(name mmap64 munmap pthread_create pthread_join json_tokener_parse_ex)
+    target_link_options(hardships PRIVATE "LINKER:--wrap=${name}")
+  endforeach()
+endif()

@@ -9,3 +9,6 @@ add_subdirectory(../.. wick)
 
 add_executable(runner main.c)
 target_link_libraries(runner PRIVATE wick::cpu wick_internal)
+add_executable(threads threads.c)
+target_link_libraries(threads PRIVATE wick::cpu)
+target_compile_definitions(threads PRIVATE _GNU_SOURCE)
