@@ -1,6 +1,7 @@
 """Writes .pt2 files of any number of nodes directly, since torch.export takes minutes over a large graph."""
 
 import json
+import math
 import struct
 import zipfile
 from collections.abc import Callable, Sequence
@@ -17,10 +18,7 @@ def tensor(name: str) -> Json:
 
 
 def described(sizes: Sequence[int]) -> Json:
-    strides, step = [], 1
-    for size in reversed(sizes):
-        strides.insert(0, step)
-        step *= size
+    strides = [math.prod(sizes[dim + 1 :]) for dim in range(len(sizes))]
     return {
         "dtype": FLOAT32,
         "sizes": [{"as_int": size} for size in sizes],
@@ -50,10 +48,8 @@ class Graph:
         self.weights: dict[str, bytes] = {}
 
     def weight(self, *sizes: int) -> str:
-        name, count = f"w{len(self.weights)}", 1
-        for size in sizes:
-            count *= size
-        self.weights[name] = struct.pack("f", 1 / (WIDTH + len(self.weights))) * count
+        name = f"w{len(self.weights)}"
+        self.weights[name] = struct.pack("f", 1 / (WIDTH + len(self.weights))) * math.prod(sizes)
         self.types[name] = described(sizes)
         return name
 

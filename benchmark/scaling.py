@@ -1,4 +1,4 @@
-"""Times the compiler on graphs of 5,000 and 50,000 nodes, and fails if the larger takes over 12 times as long."""
+"""Times compiles of 5,000 and 50,000 nodes, and fails if the larger takes over 12 times as long."""
 
 import argparse
 import os
