@@ -50,3 +50,4 @@ wick_status wk_check_kernel_call(wk_loader *loader, const wk_instruction *instru
 wick_status wk_load_ports(wk_loader *loader);
 // Gives each output its name, or else one like "output0".
 wick_status wk_name_outputs(wk_loader *loader);
+wick_status wk_allow_loans(wk_loader *loader); // once the ports and parts are loaded

@@ -90,6 +90,7 @@ static wick_status load_plan(wk_loader *loader, const wk_allocator *work) {
   WK_TRY(load_parts(loader));
   WK_TRY(wk_name_outputs(loader));
   WK_TRY(back_unplanned_tensors(loader));
+  if (!WK_SMALL) WK_TRY(wk_allow_loans(loader));
   if (!WK_SMALL) WK_TRY(wk_allow_undo(method, loader->err));
   method->call_memory = wk_allocate(&method->allocator, method->call_bytes, WK_OBJECT_ALIGNMENT, loader->err);
   return method->call_memory ? WICK_OK : WICK_NO_MEMORY;

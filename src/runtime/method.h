@@ -31,6 +31,7 @@ typedef struct {
   bool unplanned; // neither the plan nor an instruction gives it memory, so `own` is allocated for it
   bool overwritten; // some kernel writes it in place
   bool is_input;
+  bool pinned; // to the method's own memory, were it an input
 } wk_held;
 
 // A value of the plan. Loading checks that one never changes between being a tensor, a number and anything
@@ -78,6 +79,11 @@ typedef struct {
   const char *text;
 } wk_size_rule;
 
+// An input that may be read where the caller has it.
+typedef struct {
+  wk_span lent, *home;
+} wk_loan;
+
 typedef struct {
   wick_port port;
   wk_slot *slot;
@@ -85,6 +91,7 @@ typedef struct {
   bool any_scalar; // a stock file's Null: a symbolic number, or None
   bool written;
   wk_size_rule *rules; // for each dimension, or for an integer; NULL if there are none
+  wk_loan *loan; // NULL if it is always copied
 } wk_method_port;
 
 // An input that the model changes, and the output of the plan that is its new value.
@@ -194,6 +201,10 @@ wick_status wk_allow_undo(wick_method *method, wick_error *err);
 void wk_save_state(wick_method *method);
 // After a failed run: puts the state back if it can, and else adds to the message that it needs a reset.
 void wk_undo_run(wick_method *method, wick_error *err);
+
+// ---- loans.c ----
+// Points an input, which has its sizes, at the caller's memory or else at its own. Returns whether the former.
+bool wk_borrow_input(const wick_method *method, const wk_method_port *input, const wick_tensor *given);
 
 // ---- The instructions ----
 wk_execute_fn wk_call_kernel, wk_move, wk_jump_if_false;

@@ -84,6 +84,7 @@ static wick_status take_input(wick_method *method, const wk_method_port *input, 
   }
   wk_held *held = input->slot->tensor;
   WK_TRY(wk_set_sizes(held, given.tensor.sizes, err));
+  if (!WK_SMALL && wk_borrow_input(method, input, &given.tensor)) return WICK_OK;
   WK_TRY(wk_reserve(method, held->span, held->bytes, false, err));
   wick_value to = wk_slot_value(input->slot);
   wk_copy_tensor(&to.tensor, &given.tensor);
