@@ -22,7 +22,7 @@ PORTABLE = set(
     memchr memcmp memcpy memmove memset strchr strcmp strcspn strdup strerror strlen strncmp strrchr strspn
     strstr strtol strtoll
     aligned_alloc calloc free madvise malloc mmap munmap
-    close fclose ferror fgets fopen fstat fwrite mkdir open realpath rename stat unlink
+    close fclose ferror fgets fopen fstat fwrite mkdir open read realpath rename stat unlink
     clock_gettime getpid sched_yield sigfillset sysconf
     pthread_atfork pthread_cond_broadcast pthread_cond_destroy pthread_cond_init pthread_cond_wait
     pthread_create pthread_join pthread_mutex_destroy pthread_mutex_init pthread_mutex_lock
