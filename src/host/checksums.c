@@ -54,7 +54,8 @@ static uint32_t search_file(const wk_checksums *sums, bool is_mapped) {
   }
   if (!damaged) return sums->range_count;
   // The same damage gets the same message, whichever thread met it. What read wrongly once stays refused.
-  return wk_first_damaged_range(sums) % sums->range_count;
+  uint32_t first = wk_first_damaged_range(sums);
+  return first < sums->range_count ? first : 0;
 }
 
 uint32_t wk_search_copied_file(const wk_checksums *sums) { return search_file(sums, false); }
