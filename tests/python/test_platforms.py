@@ -1,6 +1,7 @@
 """The runtime, its host layer and the cpu backend on other machines and compilers."""
 
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from harness import assert_calls_match, eager, export, wick
 from torch import nn
 
 DIGITS = ROOT / "examples/digits/model.pt2"
+CROSS_GCC = "aarch64-linux-gnu-gcc"
 # Each is in bionic's libc.map.txt or libm.map.txt by Android 9, and in macOS's libSystem. Check before you add.
 PORTABLE = set(
     """
@@ -22,15 +24,17 @@ PORTABLE = set(
     memchr memcmp memcpy memmove memset strchr strcmp strcspn strdup strerror strlen strncmp strrchr strspn
     strstr strtol strtoll
     aligned_alloc calloc free madvise malloc mmap munmap
-    close fclose ferror fgets fopen fstat fwrite mkdir open read realpath rename stat unlink
+    access close fchmod fclose fdopen ferror fflush fgets fileno fopen fstat fwrite linkat mkdir open read
+    realpath rename stat unlink
     clock_gettime getpid sched_yield sigfillset sysconf
     pthread_atfork pthread_cond_broadcast pthread_cond_destroy pthread_cond_init pthread_cond_wait
     pthread_create pthread_join pthread_mutex_destroy pthread_mutex_init pthread_mutex_lock
     pthread_mutex_unlock pthread_once pthread_sigmask
     """.split()  # noqa: SIM905
 )
-# Android has these too, and a guard keeps them from macOS.
-LINUX_ONLY = {"getauxval", "sched_getaffinity"}
+# Guards keep these from a system that lacks them.
+NOT_ON_ANDROID = {"pthread_setaffinity_np"}
+NOT_ON_MACOS = NOT_ON_ANDROID | {"getauxval", "sched_getaffinity", "sched_getcpu"}
 # What gcc makes of a sine and a cosine where libm has it, and the weak symbols of Arm's driver.
 NOT_CALLS = ("_", "sincos", "ethosu_")
 
@@ -50,31 +54,49 @@ def commands_of(preset):
 @pytest.mark.parametrize("preset", ["release", "aarch64"])
 def test_the_library_calls_only_what_android_and_macos_have(preset):
     calls = calls_from(build_of(preset) / "libwick_cpu.a")
-    assert "mmap" in calls and calls - PORTABLE - LINUX_ONLY == set()
+    assert "mmap" in calls and calls - PORTABLE - NOT_ON_MACOS == set()
 
 
-def test_what_only_linux_has_is_guarded(tmp_path):
-    (tmp_path / "sys").mkdir()
-    (tmp_path / "sys/mman.h").write_text(
-        "#include_next <sys/mman.h>\n#undef MADV_HUGEPAGE\n#undef MADV_NOHUGEPAGE\n"
-    )
-    (tmp_path / "sys/sysctl.h").write_text(
-        "#include <stddef.h>\nint sysctlbyname(const char *, void *, size_t *, void *, size_t);\n"
-    )
-    like_macos = ["-U__linux__", "-D__APPLE__", "-O0", "-isystem", tmp_path]
-    signs = (*LINUX_ONLY, "MADV_", "ethosu_")
+def calls_with(headers, flags, signs, folder):
+    """What the sources that have one of `signs` call, once these headers hide the system's."""
+    (folder / "sys").mkdir()
+    for name, text in headers.items():
+        (folder / name).write_text(text)
     calls = set()
     for source, words in commands_of("aarch64"):
         if any(sign in source.read_text() for sign in signs):
-            output_of("aarch64-linux-gnu-gcc", *words, *like_macos, "-c", source, "-o", tmp_path / "a.o")
-            calls |= symbols_of(tmp_path / "a.o", "--undefined-only")
+            output_of(CROSS_GCC, *words, *flags, "-O0", "-isystem", folder, "-c", source, "-o", folder / "a.o")
+            calls |= symbols_of(folder / "a.o", "--undefined-only")
+    return calls
+
+
+def without(header, *macros):
+    return {header: f"#include_next <{header}>\n" + "".join(f"#undef {macro}\n" for macro in macros)}
+
+
+def test_what_android_lacks_is_guarded(tmp_path):
+    calls = calls_with(without("features.h", "__GLIBC__"), [], NOT_ON_ANDROID, tmp_path)
+    assert calls and not calls & NOT_ON_ANDROID
+
+
+def test_what_macos_lacks_is_guarded(tmp_path):
+    headers = without("features.h", "__GLIBC__") | without("fcntl.h", "O_TMPFILE")
+    headers |= without("sys/mman.h", "MADV_HUGEPAGE", "MADV_NOHUGEPAGE", "MAP_POPULATE")
+    headers["sys/sysctl.h"] = (
+        "int sysctlbyname(const char *, void *, unsigned long *, void *, unsigned long);\n"
+    )
+    signs = (*NOT_ON_MACOS, "MADV_", "MAP_", "O_TMPFILE", "ethosu_")
+    calls = calls_with(headers, ["-U__linux__", "-D__APPLE__"], signs, tmp_path)
     assert "sysctlbyname" in calls and not [name for name in calls if name.startswith(signs)]
 
 
-def test_clang_takes_the_neon_kernels():
+def test_clang_takes_the_code_for_aarch64(tmp_path):
     for source, words in commands_of("aarch64"):
-        if "-DWK_CPU_NEON" in words or source.name in ("isa.c", "pool.c"):
-            output_of("clang", "--target=aarch64-linux-gnu", *words, "-fsyntax-only", source)
+        clang = ("clang", "--target=aarch64-linux-gnu", *words, source)
+        if "-DWK_CPU_NEON" in words:
+            output_of(*clang, "-fsyntax-only")
+        elif re.search("__aarch64__|WK_CPU_HAS_NEON", source.read_text()):
+            output_of(*clang, "-c", "-o", tmp_path / "a.o")
 
 
 @pytest.mark.parametrize("name", ["digits", "resnet18"])
