@@ -83,12 +83,12 @@ class Signature:
         arguments = self._flat if self._is_flattened(args, kwargs) else self._arguments
         if len(args) > len(arguments):
             raise _refusal(arguments, f"got {len(args)} inputs")
-        given = dict(enumerate(args))
-        for name, value in kwargs.items():
-            place = _place_of(arguments, name)
-            if place in given:
-                raise _refusal(arguments, f"got input {name} twice")
-            given[place] = value
+        given = {_place_of(arguments, name): value for name, value in kwargs.items()}
+        # A keyword of the export has no place of its own, so it takes the first that is free.
+        places = [place for place, one in enumerate(arguments) if not (one.is_keyword and place in given)]
+        given |= zip(places, args, strict=False)
+        if len(given) < len(args) + len(kwargs):
+            raise _refusal(arguments, f"got an input twice, among {', '.join(kwargs)}")
         if arguments is self._arguments and len(args) > self._most_by_position:
             names = ", ".join(argument.name for argument in arguments if argument.is_keyword)
             raise Error(f"give {names} by name: the export took them so, and does not record their order")

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import gc
 import pickle
 import sys
 import tracemalloc
@@ -109,11 +110,13 @@ def test_a_result_outlives_later_calls_and_the_model():
 
 def test_calls_keep_no_references(double):
     given = [X.copy(), torch.tensor(X), X.astype(">f4"), X[0]]
+    gc.collect()
     before = [sys.getrefcount(value) for value in given], sys.getallocatedblocks()
     for _ in range(1000):
         list(map(double, given[:3]))
         with pytest.raises(wick.Error):
             double(given[3])
+    gc.collect()
     assert [sys.getrefcount(value) for value in given] == before[0]
     assert sys.getallocatedblocks() - before[1] < 900
 
@@ -174,7 +177,7 @@ def test_another_width_is_converted_with_a_note_at_the_callers_line(double):
         ((2**70,), {}, "too large"),
         ((), {}, "input Image is missing; the model takes 1: Image"),
         ((X, X), {}, "got 2 inputs"),
-        ((X,), {"Image": X}, "got input Image twice"),
+        ((X,), {"Image": X}, "got an input twice, among Image"),
         ((), {"x": X}, "there is no input x"),
     ],
 )
@@ -257,6 +260,20 @@ def test_containers_that_differ_are_refused(nested):
         wick.Error, match="give shift, gain by name"
     ):  # the function has them the other way round
         nested(batch, *rest, None, x, x)
+
+
+def test_one_keyword_of_the_export_may_come_by_position():
+    class Difference(torch.nn.Module):
+        def forward(self, a, b):
+            return a - b
+
+    model, five, two = (
+        wick.compile(Difference(), {"b": torch.ones(1), "a": torch.ones(1)}),
+        *np.float32([[5], [2]]),
+    )
+    assert model(a=five, b=two) == model(five, b=two) == model(two, a=five) == 3
+    with pytest.raises(wick.Error, match="give b, a by name"):
+        model(five, two)
 
 
 def test_one_example_given_twice_is_still_two_inputs():

@@ -62,6 +62,7 @@ def test_a_damaged_weight_is_found_unless_that_is_skipped(tmp_path):
         ({"quantize": "int8", "target": "tosa", "int8_io": True}, "--quantize int8 --target tosa --int8-io"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:.* is int8, with scale:wick.Note")
 def test_a_compile_writes_the_commands_bytes(options, flags, tmp_path):
     images = np.random.default_rng(1).random((4, 1, 1, 8, 8), np.float32)
     if "quantize" in options:
