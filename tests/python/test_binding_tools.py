@@ -1,5 +1,6 @@
 """The installed Python package: options, compiling, reports and text, beside the command."""
 
+import contextlib
 import html
 import json
 import pickle
@@ -62,7 +63,6 @@ def test_a_damaged_weight_is_found_unless_that_is_skipped(tmp_path):
         ({"quantize": "int8", "target": "tosa", "int8_io": True}, "--quantize int8 --target tosa --int8-io"),
     ],
 )
-@pytest.mark.filterwarnings("ignore:.* is int8, with scale:wick.Note")
 def test_a_compile_writes_the_commands_bytes(options, flags, tmp_path):
     images = np.random.default_rng(1).random((4, 1, 1, 8, 8), np.float32)
     if "quantize" in options:
@@ -72,7 +72,8 @@ def test_a_compile_writes_the_commands_bytes(options, flags, tmp_path):
         samples = [images[0], (images[1],), [torch.tensor(images[2])], {"image": images[3]}]
         options, flags = options | {"samples": iter(samples)}, f"{flags} --calibrate {tmp_path / 'samples'}"
     command("compile", DIGITS, "-o", tmp_path / "want.pte", *flags.split())
-    wick.compile(DIGITS, tmp_path / "got.pte", **options)
+    with pytest.warns(wick.Note, match="is int8") if "int8_io" in options else contextlib.nullcontext():
+        wick.compile(DIGITS, tmp_path / "got.pte", **options)
     assert (tmp_path / "got.pte").read_bytes() == (tmp_path / "want.pte").read_bytes()
 
 
