@@ -42,14 +42,12 @@ static const wk_entry *entry_at(const wk_pt2 *r, const char *format, const char 
 }
 
 // `format` has an @ for the model's name.
-static json_object *read_json(wk_pt2 *r, const char *format, const char *model, bool is_program) {
+static json_object *read_json(wk_pt2 *r, const char *format, const char *model) {
   const wk_entry *entry = entry_at(r, format, model);
   if (entry && entry->bytes >= LONGEST_JSON)
     wk_stop(r->job, WICK_UNSUPPORTED, "%s has %zu bytes of JSON in one entry; the limit is 2 GiB",
             r->archive->path, entry->bytes);
-  json_object *root = !entry       ? NULL
-                      : is_program ? wk_pt2_parse_program(r, entry->data, entry->bytes)
-                                   : wk_json_parse(r->job, entry->data, entry->bytes);
+  json_object *root = entry ? wk_pt2_parse_outline(r, entry->data, entry->bytes) : NULL;
   if (!root)
     wk_pt2_damaged(r, "the entry %s of \"%s\" is missing, is not JSON, or nests too deeply", format, model);
   return root;
@@ -60,7 +58,7 @@ static void import_model(wk_pt2 r, const char *model, const char *method) {
     wk_stop(r.job, WICK_UNSUPPORTED, "%s was saved by torch 2.8, which pickles weights. " EXPORT_AGAIN,
             r.archive->path);
   }
-  json_object *program = read_json(&r, "models/@.json", model, true);
+  json_object *program = read_json(&r, "models/@.json", model);
   json_object *version = wk_json_field(&r, program, "schema_version", json_type_object);
   int major = json_object_get_int(wk_json_field(&r, version, "major", json_type_int));
   if (major != SCHEMA_MAJOR) {
@@ -68,10 +66,10 @@ static void import_model(wk_pt2 r, const char *model, const char *method) {
             r.archive->path, major, SCHEMA_MAJOR);
   }
   r.ranges = wk_json_field(&r, program, "range_constraints", json_type_object);
-  r.weights = wk_json_field(&r, read_json(&r, "data/weights/@_weights_config.json", model, false), "config",
-                            json_type_object);
-  r.constants = wk_json_field(&r, read_json(&r, "data/constants/@_constants_config.json", model, false),
-                              "config", json_type_object);
+  r.weights =
+      wk_json_field(&r, read_json(&r, "data/weights/@_weights_config.json", model), "config", json_type_object);
+  r.constants = wk_json_field(&r, read_json(&r, "data/constants/@_constants_config.json", model), "config",
+                              json_type_object);
   r.graph = r.exported.graph = wk_graph_new(r.job, r.sym, r.imports->library, method);
 
   wk_pt2_read_method(&r, wk_json_field(&r, program, "graph_module", json_type_object));

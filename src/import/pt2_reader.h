@@ -44,10 +44,12 @@ size_t wk_json_length(json_object *array);
 json_object *wk_json_item(json_object *array, size_t index);
 
 // ---- pt2_pieces.c ----
-// As wk_json_parse, but the main graph's nodes and tensor_values can be read only through the next two.
-json_object *wk_pt2_parse_program(wk_pt2 *r, const char *text, size_t length);
+// As wk_json_parse, but the main graph's nodes and tensor_values, and a config's members, can be read only
+// through the calls below.
+json_object *wk_pt2_parse_outline(wk_pt2 *r, const char *text, size_t length);
 // A node, with its strings, lasts until the main graph's next one is read.
 json_object *wk_pt2_node_at(wk_pt2 *r, json_object *nodes, size_t index);
+json_object *wk_pt2_config_of(wk_pt2 *r, json_object *configs, const char *name); // lasts until the next
 json_object *wk_pt2_tensor_meta(wk_pt2 *r, json_object *graph, const char *name); // NULL if there is none
 
 // ---- pt2_sizes.c ----

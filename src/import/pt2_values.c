@@ -80,8 +80,8 @@ static wk_tensor view_into(wk_pt2 *r, const wk_entry *entry, wk_val described, c
 }
 
 wk_val wk_pt2_stored_tensor(wk_pt2 *r, const char *name) {
-  json_object *weight = json_object_object_get(r->weights, name);
-  json_object *config = weight ? weight : json_object_object_get(r->constants, name);
+  json_object *weight = wk_pt2_config_of(r, r->weights, name);
+  json_object *config = weight ? weight : wk_pt2_config_of(r, r->constants, name);
   if (!config) wk_pt2_damaged(r, "it does not store the tensor %s", name);
   if (json_object_get_boolean(json_object_object_get(config, "use_pickle"))) {
     wk_stop(r->job, WICK_UNSUPPORTED,
