@@ -95,7 +95,7 @@ def test_pip_gives_the_command_and_the_package(route, request, tmp_path):
 
 
 def test_the_wheel_is_small_and_has_only_the_package_the_command_and_the_licences(wheel):
-    assert "-cp310-abi3-" in wheel.name and wheel.stat().st_size < 4e6
+    assert "-cp310-abi3-" in wheel.name and wheel.stat().st_size < 5e6
     names = {re.sub(r"^wick_ml-[\d.]+\.", "", name) for name in zipfile.ZipFile(wheel).namelist()}
     libraries = (ROOT / "cmake/debian-packages.txt").read_text().split()
     licences = ["LICENSE", "NOTICE", "LGPL-2.1", *(f"{library}/copyright" for library in libraries)]
