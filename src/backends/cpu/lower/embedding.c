@@ -27,12 +27,11 @@ static void write_narrowed(wk_job *job, const void *user, void *to) {
 
 static wk_cpu_view table_of(wk_cpu_lowerer *l, wk_val weight) {
   if (!weight->constant) return wk_cpu_as_matrix(l, wk_cpu_view_of(l, weight));
-  const void *identity = wk_constant_identity(weight);
-  if (wk_map_get(&l->packed, (const void *)&identity, sizeof identity)) return wk_cpu_linear_panels(l, weight);
+  if (wk_cpu_is_held(&l->packed, weight)) return wk_cpu_linear_panels(l, weight);
   wk_type type = weight->type;
   type.dtype = wk_narrowest_float(l->job, weight);
   if (type.dtype == WICK_FLOAT32) return wk_cpu_view_of(l, weight);
-  const intptr_t key[] = {(intptr_t)identity, (intptr_t)write_narrowed};
+  const intptr_t key[] = {(intptr_t)wk_constant_identity(weight), (intptr_t)write_narrowed};
   narrowing *n = wk_duplicate(l->job, &(narrowing){weight, type.dtype}, sizeof *n);
   return wk_cpu_store(l, &type, (wk_blob){wk_type_bytes(&type), write_narrowed, n}, key, sizeof key);
 }

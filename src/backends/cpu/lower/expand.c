@@ -54,5 +54,5 @@ wk_cpu_view wk_cpu_expanded_panels(wk_cpu_lowerer *l, wk_val weight, wk_cpu_matr
   const wk_cpu_walk *depth = matrices.depth;
   wk_type type = WK_CPU_FLOATS(matrices.group.count, matrices.column.count,
                                depth[0].count * depth[1].count * depth[2].count);
-  return wk_cpu_packed(l, "pack", wk_cpu_permuted(wk_cpu_reshaped(l, floats, &type), (int[]){0, 2, 1}));
+  return wk_cpu_packed(l, wk_cpu_permuted(wk_cpu_reshaped(l, floats, &type), (int[]){0, 2, 1}));
 }

@@ -108,31 +108,19 @@ static void fuse(wk_cpu_lowerer *l, wk_cpu_group *group) {
     p->epilogue = wk_cpu_fuse_epilogue(l, group, WK_CPU_WITH_RESIDUAL | WK_CPU_THROUGH_VIEWS);
 }
 
-// Whether it needs nothing but its input, and so can be done as soon as that is there.
 static bool is_projection(const plan *p) {
-  wk_val bias = p->linear->in[BIAS];
-  return !p->lowered && !p->up && !p->epilogue.residual && (wk_is_none(bias) || bias->constant);
+  return !p->lowered && !p->up && wk_cpu_is_projection(p->linear, &p->epilogue);
 }
 
-typedef struct {
-  plan *plans[WK_CPU_MAX_GROUPED_LAYERS];
-  size_t count;
-} siblings;
-
-// Adds the projections of the first plan's input that read `v`, as it is or rounded.
-static void find_siblings(wk_cpu_lowerer *l, wk_val v, siblings *found) {
-  enum { MOST_USERS = 16 };
-  const wk_node *const *users;
-  size_t count = wk_cpu_users(l, v, &users);
-  for (size_t i = 0; i < count && count <= MOST_USERS && found->count < WK_COUNT(found->plans); i++) {
-    const wk_cpu_group *group = wk_cpu_group_of(l, users[i]);
-    plan *p = group->family == &wk_cpu_grouped_products ? group->detail : NULL;
-    if (users[i]->op == &wk_op_round_dynamically && v == found->plans[0]->in.x)
-      find_siblings(l, users[i]->out[0], found);
-    else if (p && p->linear == users[i] && p != found->plans[0] && is_projection(p) &&
-             same_input(p->in, found->plans[0]->in))
-      found->plans[found->count++] = p;
+// Adds the other projections of the first plan's input. Returns how many plans there are then.
+static size_t add_siblings(wk_cpu_lowerer *l, plan **plans) {
+  wk_cpu_groups readers = wk_cpu_readers_of(l, plans[0]->in.x, &wk_cpu_grouped_products);
+  size_t count = 1;
+  for (size_t i = 0; i < readers.count && count < WK_CPU_MAX_GROUPED_LAYERS; i++) {
+    plan *p = readers.at[i]->detail;
+    if (p != plans[0] && is_projection(p) && same_input(p->in, plans[0]->in)) plans[count++] = p;
   }
+  return count;
 }
 
 typedef struct {
@@ -144,9 +132,9 @@ typedef struct {
 
 static void add_layer(wk_cpu_lowerer *l, draft *d, layer added, const char *joint, const char *suffix) {
   struct wk_cpu_grouped_layer *params = &d->params.layers[d->layers++];
-  wk_val weight = added.linear->in[WEIGHT], bias = added.linear->in[BIAS];
+  wk_val weight = added.linear->in[WEIGHT];
   wk_cpu_view own[] = {wk_cpu_in_groups(l, weight, &params->grouping), WK_CPU_NO_VIEW, WK_CPU_NO_VIEW};
-  if (!wk_is_none(bias)) own[1] = wk_cpu_bias(l, bias, weight->type.size[0]);
+  own[1] = wk_cpu_linear_bias(l, added.linear);
   if (d->params.rounding == WK_CPU_ROUND_ROWS_ASYMMETRICALLY) own[2] = wk_cpu_column_sums(l, weight);
   for (size_t i = 0; i < WK_COUNT(own); i++) WK_PUSH(l->job, d->views, own[i]);
   params->activation = added.activation;
@@ -154,23 +142,22 @@ static void add_layer(wk_cpu_lowerer *l, draft *d, layer added, const char *join
 }
 
 static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
-  plan *first = group->detail;
+  plan *first = group->detail, *plans[WK_CPU_MAX_GROUPED_LAYERS] = {first};
   if (first->lowered) return;
-  siblings found = {{first}, 1};
-  if (is_projection(first)) find_siblings(l, first->in.x, &found);
+  size_t count = is_projection(first) ? add_siblings(l, plans) : 1;
   draft d = {.params = {first->in.rounding, first->up != NULL}, .name = ""};
   wk_cpu_view x = wk_cpu_as_matrix(l, wk_cpu_view_of(l, first->in.x));
   WK_PUSH(l->job, d.views, x);
   WK_PUSH(l->job, d.views, wk_cpu_as_matrix(l, wk_cpu_view_of(l, first->epilogue.residual)));
-  for (size_t i = 0; i < found.count; i++) {
-    plan *p = found.plans[i];
+  for (size_t i = 0; i < count; i++) {
+    plan *p = plans[i];
     add_layer(l, &d, (layer){p->linear, p->epilogue.activation}, i ? " | " : "", p->epilogue.suffix);
     p->lowered = true;
   }
   if (first->up) add_layer(l, &d, (layer){first->up}, " * ", "");
   size_t inputs = d.views.count;
-  for (size_t i = 0; i < found.count; i++)
-    WK_PUSH(l->job, d.views, wk_cpu_as_matrix(l, wk_cpu_new_rows(l, found.plans[i]->epilogue.result)));
+  for (size_t i = 0; i < count; i++)
+    WK_PUSH(l->job, d.views, wk_cpu_as_matrix(l, wk_cpu_new_rows(l, plans[i]->epilogue.result)));
   if (first->in.rounding != WK_CPU_UNROUNDED)
     WK_PUSH(l->job, d.views,
             wk_cpu_new(l, &WK_CPU_FLOATS(x.type.size[0], wk_cpu_staged_floats(x.type.size[1])), NULL));

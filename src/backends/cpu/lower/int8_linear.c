@@ -1,6 +1,5 @@
 // Linear layers with int8 weights, whose input is bytes or is rounded at run time.
 #include "backends/cpu/lower/int8.h"
-#include "graph/constant.h"
 #include "graph/quantised.h"
 
 enum { X, WEIGHT, BIAS, SPAN = 1, SYMMETRIC };
@@ -61,63 +60,49 @@ static void fuse(wk_cpu_lowerer *l, wk_cpu_group *group) {
   p.epilogue = wk_cpu_fuse_epilogue(l, group, WK_CPU_WITH_RESIDUAL | WK_CPU_THROUGH_VIEWS);
   p.ending = wk_cpu_take_ending(l, group, &p.epilogue);
   group->detail = wk_duplicate(l->job, &p, sizeof p);
-  const void *identity = wk_constant_identity(n->in[WEIGHT]);
-  *wk_map_slot(l->job, &l->packed_in_int8, (const void *)&identity, sizeof identity) = n->in[WEIGHT];
+  wk_cpu_note_held(l, &l->packed_in_int8, n->in[WEIGHT]);
 }
 
-// Whether it needs nothing but its input, and so can be done as soon as that is there.
-static bool is_projection(const plan *p) {
-  return !p->epilogue.residual && (wk_is_none(p->linear->in[BIAS]) || p->linear->in[BIAS]->constant);
+static bool same_input(const plan *a, const plan *b) {
+  return a->x == b->x && a->input.by_rows == b->input.by_rows && a->input.symmetric == b->input.symmetric &&
+         a->input.x.scale == b->input.x.scale && a->input.x.zero_point == b->input.x.zero_point;
 }
 
-typedef struct {
-  plan *plans[WK_CPU_INT8_LAYERS];
-  size_t count;
-} siblings;
-
-// Adds the projections of the first plan's input among the readers of `v`, or of its rounding.
-static void find_siblings(wk_cpu_lowerer *l, wk_val v, siblings *found) {
-  enum { MOST_USERS = 16 };
-  const plan *first = found->plans[0];
-  const wk_node *const *users;
-  size_t count = wk_cpu_users(l, v, &users);
-  for (size_t i = 0; i < count && count <= MOST_USERS; i++) {
-    const wk_cpu_group *group = wk_cpu_group_of(l, users[i]);
-    if (v == first->x && users[i]->op == &wk_op_round_dynamically) find_siblings(l, users[i]->out[0], found);
-    plan *p = group->family == &wk_cpu_int8_linears ? group->detail : NULL;
-    if (!p || p->lowered || !is_projection(p) || p->x != first->x || found->count == WK_COUNT(found->plans) ||
-        p->input.by_rows != first->input.by_rows || p->input.symmetric != first->input.symmetric ||
-        p->input.x.scale != first->input.x.scale || p->input.x.zero_point != first->input.x.zero_point)
-      continue;
-    p->lowered = true;
-    found->plans[found->count++] = p;
+// Adds the other projections of the first plan's input. Returns how many plans there are then.
+static size_t add_siblings(wk_cpu_lowerer *l, plan **plans) {
+  wk_cpu_groups readers = wk_cpu_readers_of(l, plans[0]->x, &wk_cpu_int8_linears);
+  size_t count = 1;
+  for (size_t i = 0; i < readers.count && count < WK_CPU_INT8_LAYERS; i++) {
+    plan *p = readers.at[i]->detail;
+    if (p != plans[0] && !p->lowered && wk_cpu_is_projection(p->linear, &p->epilogue) &&
+        same_input(p, plans[0]))
+      plans[count++] = p;
   }
+  return count;
 }
 
 static void lower(wk_cpu_lowerer *l, const wk_cpu_group *group) {
-  siblings all = {{group->detail}, 1};
-  plan *first = all.plans[0];
+  plan *first = group->detail, *plans[WK_CPU_INT8_LAYERS] = {first};
   if (first->lowered) return;
-  first->lowered = true;
-  if (is_projection(first)) find_siblings(l, first->x, &all);
+  size_t count = wk_cpu_is_projection(first->linear, &first->epilogue) ? add_siblings(l, plans) : 1;
   struct {
     wk_cpu_int8_input input;
     wk_cpu_ending endings[WK_CPU_INT8_LAYERS];
   } params = {first->input};
   wk_cpu_view views[1 + 4 * WK_CPU_INT8_LAYERS] = {wk_cpu_as_matrix(l, wk_cpu_view_of(l, first->x))};
   const char *name = "int8";
-  for (size_t i = 0; i < all.count; i++) {
-    const plan *p = all.plans[i];
-    wk_val weight = p->linear->in[WEIGHT], bias = p->linear->in[BIAS];
-    views[1 + 3 * i] = wk_cpu_int8_linear_panels(l, weight);
-    views[2 + 3 * i] = wk_is_none(bias) ? WK_CPU_NO_VIEW : wk_cpu_bias(l, bias, weight->type.size[0]);
+  for (size_t i = 0; i < count; i++) {
+    plan *p = plans[i];
+    p->lowered = true;
+    views[1 + 3 * i] = wk_cpu_int8_linear_panels(l, p->linear->in[WEIGHT]);
+    views[2 + 3 * i] = wk_cpu_linear_bias(l, p->linear);
     views[3 + 3 * i] = wk_cpu_as_matrix(l, wk_cpu_view_of(l, p->epilogue.residual));
-    views[1 + 3 * all.count + i] = wk_cpu_as_matrix(l, wk_cpu_new_rows(l, p->epilogue.result));
+    views[1 + 3 * count + i] = wk_cpu_as_matrix(l, wk_cpu_new_rows(l, p->epilogue.result));
     params.endings[i] = p->ending;
     name = wk_printf(l->job, "%s %slinear%s", name, i ? "| " : "", p->epilogue.suffix);
   }
-  wk_cpu_add_step(l, WK_CPU_STEP_int8_linear, name, views, 1 + 3 * all.count, all.count, &params,
-                  sizeof params.input + all.count * sizeof *params.endings);
+  wk_cpu_add_step(l, WK_CPU_STEP_int8_linear, name, views, 1 + 3 * count, count, &params,
+                  sizeof params.input + count * sizeof *params.endings);
 }
 
 const wk_cpu_family wk_cpu_int8_linears = {knows, supports, lower, fuse};

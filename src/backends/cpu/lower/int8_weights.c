@@ -128,9 +128,7 @@ static void write_table(wk_job *job, const void *user, void *to) {
 }
 
 wk_cpu_view wk_cpu_int8_table(wk_cpu_lowerer *l, wk_val weight) {
-  const void *identity = wk_constant_identity(weight);
-  if (wk_map_get(&l->packed_in_int8, (const void *)&identity, sizeof identity))
-    return wk_cpu_int8_linear_panels(l, weight);
+  if (wk_cpu_is_held(&l->packed_in_int8, weight)) return wk_cpu_int8_linear_panels(l, weight);
   wk_type type = {WICK_INT8, 2, {weight->type.size[0], weight->type.size[1] + (int64_t)sizeof(float)}};
   return store(l, &type, write_table, (walking){weight});
 }

@@ -34,7 +34,8 @@ void wk_cpu_lower_transposed(wk_cpu_lowerer *l, const wk_cpu_layer *layer, wk_cp
 wk_cpu_axis wk_cpu_pool_axis(const wk_node *n, int from_last);
 wk_cpu_pooling wk_cpu_pooling_of(const wk_node *n);
 
-// How many neighbouring groups are better run as one, and the filters of `count` groups so merged (grouped.c).
+// How many neighbouring groups are better run as one, and the filters of `count` groups so merged
+// (merged_groups.c).
 int64_t wk_cpu_groups_to_merge(wk_val weight, int64_t groups);
 wk_val wk_cpu_merged_filters(wk_cpu_lowerer *l, wk_val weight, int64_t groups, int64_t first, int64_t count,
                              int64_t merged);

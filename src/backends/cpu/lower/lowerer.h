@@ -36,10 +36,8 @@ struct wk_cpu_family {
 
 extern const wk_cpu_family wk_cpu_attentions, wk_cpu_convolutions, wk_cpu_elementwise, wk_cpu_embeddings,
     wk_cpu_joins, wk_cpu_norms, wk_cpu_pools, wk_cpu_products, wk_cpu_reductions, wk_cpu_references,
-    wk_cpu_resizes, wk_cpu_views, wk_cpu_comparisons, wk_cpu_gathers;
-extern const wk_cpu_family wk_cpu_updates, wk_cpu_rotaries;
-extern const wk_cpu_family wk_cpu_grouped_products;
-extern const wk_cpu_family wk_cpu_int8_convolutions, wk_cpu_int8_linears, wk_cpu_int8_maps;
+    wk_cpu_resizes, wk_cpu_views, wk_cpu_comparisons, wk_cpu_gathers, wk_cpu_updates, wk_cpu_rotaries,
+    wk_cpu_grouped_products, wk_cpu_int8_convolutions, wk_cpu_int8_linears, wk_cpu_int8_maps;
 extern const wk_rule wk_cpu_rules[];
 
 typedef struct {
@@ -120,8 +118,8 @@ wk_cpu_view wk_cpu_store(wk_cpu_lowerer *l, const wk_type *type, wk_blob blob, c
                          size_t identity_bytes);
 uint32_t wk_cpu_text(wk_cpu_lowerer *l, const char *text);
 
-// Lowers the groups, and hands the payload and the steps over (payload.c).
 void wk_cpu_lower_groups(wk_cpu_lowerer *l);
+// Hands the payload and the steps over (payload.c).
 void wk_cpu_write_payload(wk_cpu_lowerer *l, const wk_cpu_view *arguments, wk_delegate *delegate);
 
 // ---- Layout (layout.c) ----
@@ -145,8 +143,8 @@ wk_cpu_view wk_cpu_made_dense(wk_cpu_lowerer *l, wk_cpu_view view);
 wk_cpu_view wk_cpu_reshaped(wk_cpu_lowerer *l, wk_cpu_view view, const wk_type *shape);
 // The same, but a copy is channels-last if the innermost dimension becomes channels, as in a channel shuffle.
 wk_cpu_view wk_cpu_reshaped_image(wk_cpu_lowerer *l, wk_cpu_view view, const wk_type *shape);
-wk_cpu_view wk_cpu_as_rows(wk_cpu_lowerer *l, wk_cpu_view view,
-                           const wk_type *shape); // with a last stride of 1
+// With a last stride of 1.
+wk_cpu_view wk_cpu_as_rows(wk_cpu_lowerer *l, wk_cpu_view view, const wk_type *shape);
 wk_cpu_view wk_cpu_as_matrix(wk_cpu_lowerer *l, wk_cpu_view view); // rows of its last dimension
 
 // Between [batch, channels, height, width] or [batch, channels, width] and the steps' images.
@@ -176,9 +174,12 @@ wk_cpu_view wk_cpu_narrow_panels(wk_cpu_lowerer *l, wk_val constant, wk_cpu_matr
 // Those without groups, of a linear layer's [columns, depth].
 wk_cpu_view wk_cpu_linear_panels(wk_cpu_lowerer *l, wk_val constant);
 // Of [..., depth, columns], by a step.
-wk_cpu_view wk_cpu_packed(wk_cpu_lowerer *l, const char *name, wk_cpu_view matrices);
+wk_cpu_view wk_cpu_packed(wk_cpu_lowerer *l, wk_cpu_view matrices);
 // A dense vector: `v`, or zeros for None.
 wk_cpu_view wk_cpu_bias(wk_cpu_lowerer *l, wk_val v, int64_t count);
+// Notes in `map` that a layer holds the constant, and asks whether one does.
+void wk_cpu_note_held(wk_cpu_lowerer *l, wk_map *map, wk_val constant);
+bool wk_cpu_is_held(const wk_map *map, wk_val constant);
 
 // wk_cpu_view_of and wk_cpu_panels of a quantised weight, which steps make from its integers (expand.c).
 wk_cpu_view wk_cpu_expanded(wk_cpu_lowerer *l, wk_val weight);
@@ -200,12 +201,22 @@ bool wk_cpu_keeps_rows(const wk_node *n); // whether it is such a view
 // Whether the node is a float32 function of its first operand alone (elementwise.c).
 bool wk_cpu_function_of(const wk_graph *g, const wk_node *n, wk_cpu_function *function);
 
-// The part of a concatenation that `v` will be, laid out in `order`, or no view if it joins none (join.c).
-wk_cpu_view wk_cpu_place_in_cat(wk_cpu_lowerer *l, wk_val v, const int *order);
-// Binds `v` to new rows, in order, which are padded if that speeds the linear layers that read them
-// (product.c).
+// ---- Linear layers (linear.c) ----
+
+// A dense vector, or no view if the layer has none.
+wk_cpu_view wk_cpu_linear_bias(wk_cpu_lowerer *l, const wk_node *linear);
+// Whether the layer needs nothing but its input and weight, and so can be done as soon as the input is there.
+bool wk_cpu_is_projection(const wk_node *linear, const wk_cpu_epilogue *e);
+// The family's groups that read `x` as it is or rounded, each once. A value with many readers gives none.
+typedef WK_VEC(wk_cpu_group *) wk_cpu_groups;
+wk_cpu_groups wk_cpu_readers_of(wk_cpu_lowerer *l, wk_val x, const wk_cpu_family *family);
+// Binds `v` to new rows, in order, which are padded if that speeds the linear layers that read them.
 wk_cpu_view wk_cpu_new_rows(wk_cpu_lowerer *l, wk_val v);
 
+// ---- Where results go ----
+
+// The part of a concatenation that `v` will be, laid out in `order`, or no view if it joins none (join.c).
+wk_cpu_view wk_cpu_place_in_cat(wk_cpu_lowerer *l, wk_val v, const int *order);
 // A new buffer for an elementwise result, given the operands stretched to its shape (elementwise.c).
 wk_cpu_view wk_cpu_new_like_operands(wk_cpu_lowerer *l, wk_val result, const wk_cpu_view *inputs, int count);
 
@@ -220,7 +231,7 @@ wk_cpu_view wk_cpu_place_in(wk_symbols *sym, wk_cpu_view x, const wk_val *place,
 // The one tensor in a list of indices, and its position. NULL if there are more or none.
 wk_val wk_cpu_sole_index(wk_val list, int *dim);
 // Drops the copies that updates made of tensors which nothing reads afterwards. Call it when all else is
-// lowered.
+// lowered (in_place.c).
 void wk_cpu_update_in_place(wk_cpu_lowerer *l, wk_delegate *delegate);
 
 // ---- For support checks (backend.c) ----

@@ -1,6 +1,5 @@
 // linear and matmul.
 #include "backends/cpu/lower/lowerer.h"
-#include "graph/constant.h"
 
 enum { X, WEIGHT, BIAS };
 
@@ -20,49 +19,14 @@ static void fuse(wk_cpu_lowerer *l, wk_cpu_group *group) {
   wk_cpu_epilogue e =
       wk_cpu_fuse_epilogue(l, group, WK_CPU_WITH_RESIDUAL | (linear ? WK_CPU_THROUGH_VIEWS : 0));
   group->detail = wk_duplicate(l->job, &e, sizeof e);
-  if (!linear || !n->in[WEIGHT]->constant) return;
-  const void *identity = wk_constant_identity(n->in[WEIGHT]);
-  *wk_map_slot(l->job, &l->packed, (const void *)&identity, sizeof identity) = n->in[WEIGHT];
+  if (linear && n->in[WEIGHT]->constant) wk_cpu_note_held(l, &l->packed, n->in[WEIGHT]);
 }
 
-static bool only_feeds_linear_layers(wk_cpu_lowerer *l, wk_val v, int views) {
-  const wk_node *const *users;
-  size_t count = wk_cpu_users(l, v, &users);
-  for (size_t i = 0; i < count; i++)
-    if (users[i]->op != &wk_op_linear &&
-        !(views > 0 && wk_cpu_keeps_rows(users[i]) && only_feeds_linear_layers(l, users[i]->out[0], views - 1)))
-      return false;
-  return count == (size_t)v->uses;
-}
-
-wk_cpu_view wk_cpu_new_rows(wk_cpu_lowerer *l, wk_val v) {
-  enum {
-    CROWDING = 256,
-    LINE = 16,
-    MOST_VIEWS = 2
-  }; // rows a multiple of CROWDING floats apart share few cache sets
-  wk_type padded = v->type;
-  wk_dim *width = &padded.size[padded.rank - 1];
-  if (!wk_dim_is_symbolic(l->sym, *width) && *width % CROWDING == 0 &&
-      only_feeds_linear_layers(l, v, MOST_VIEWS))
-    *width += LINE;
-  wk_cpu_view y = wk_cpu_new(l, &padded, NULL);
-  y.type = v->type;
-  wk_cpu_bind(l, v, y);
-  return y;
-}
-
-static wk_cpu_view bias_of(wk_cpu_lowerer *l, const wk_node *n) {
-  return wk_is_none(n->in[BIAS]) ? WK_CPU_NO_VIEW : wk_cpu_bias(l, n->in[BIAS], n->in[WEIGHT]->type.size[0]);
-}
-
-// Whether it needs nothing but its input, and so can be done as soon as that is there.
 static bool is_projection(const wk_cpu_group *group) {
   const wk_node *n = group->nodes.at[0];
   const wk_cpu_epilogue *e = group->detail;
-  return group->family == &wk_cpu_products && n->op == &wk_op_linear && e && !e->residual &&
-         n->in[WEIGHT]->constant && n->in[WEIGHT]->type.size[0] > 0 &&
-         (wk_is_none(n->in[BIAS]) || n->in[BIAS]->constant);
+  return group->family == &wk_cpu_products && n->op == &wk_op_linear && e && wk_cpu_is_projection(n, e) &&
+         n->in[WEIGHT]->constant && n->in[WEIGHT]->type.size[0] > 0;
 }
 
 // Lowers a projection together with the others of its input, if there are any, and clears their details.
@@ -85,7 +49,7 @@ static bool lower_projections(wk_cpu_lowerer *l, const wk_cpu_group *first) {
     const wk_node *n = groups[i]->nodes.at[0];
     const wk_cpu_epilogue *e = groups[i]->detail;
     views[1 + 2 * i] = wk_cpu_linear_panels(l, n->in[WEIGHT]);
-    views[2 + 2 * i] = bias_of(l, n);
+    views[2 + 2 * i] = wk_cpu_linear_bias(l, n);
     views[1 + 2 * count + i] = wk_cpu_as_matrix(l, wk_cpu_new_rows(l, e->result));
     activations[i] = e->activation;
     name = wk_printf(l->job, "%s%slinear%s", name ? name : "", name ? " | " : "", e->suffix);
@@ -99,10 +63,10 @@ static bool lower_projections(wk_cpu_lowerer *l, const wk_cpu_group *first) {
 static void lower_linear(wk_cpu_lowerer *l, const wk_node *n, const wk_cpu_epilogue *e, wk_cpu_view y) {
   wk_val weight = n->in[WEIGHT];
   wk_cpu_view x = wk_cpu_as_matrix(l, wk_cpu_view_of(l, n->in[X]));
-  wk_cpu_view panels =
-      weight->constant ? wk_cpu_linear_panels(l, weight)
-                       : wk_cpu_packed(l, "pack", wk_cpu_permuted(wk_cpu_view_of(l, weight), (int[]){1, 0}));
-  wk_cpu_view bias = bias_of(l, n);
+  wk_cpu_view panels = weight->constant
+                           ? wk_cpu_linear_panels(l, weight)
+                           : wk_cpu_packed(l, wk_cpu_permuted(wk_cpu_view_of(l, weight), (int[]){1, 0}));
+  wk_cpu_view bias = wk_cpu_linear_bias(l, n);
   wk_cpu_view residual = wk_cpu_as_matrix(l, wk_cpu_view_of(l, e->residual));
   y = wk_cpu_as_matrix(l, y);
   WK_CPU_STEP(l, matmul, wk_printf(l->job, "linear%s", e->suffix), &e->activation, x, panels, bias, residual,
@@ -123,8 +87,7 @@ static wk_cpu_view rows_of(wk_cpu_lowerer *l, wk_val v) {
 
 static void lower_matmul(wk_cpu_lowerer *l, const wk_node *n, const wk_cpu_epilogue *e, wk_cpu_view y) {
   wk_cpu_view x = over_batch(l->sym, rows_of(l, n->in[X]), 2, &y.type);
-  wk_cpu_view panels =
-      over_batch(l->sym, wk_cpu_packed(l, "pack", wk_cpu_view_of(l, n->in[WEIGHT])), 3, &y.type);
+  wk_cpu_view panels = over_batch(l->sym, wk_cpu_packed(l, wk_cpu_view_of(l, n->in[WEIGHT])), 3, &y.type);
   wk_cpu_view residual = rows_of(l, e->residual);
   WK_CPU_STEP(l, matmul, wk_printf(l->job, "matmul%s", e->suffix), &e->activation, x, panels, WK_CPU_NO_VIEW,
               residual, y);

@@ -76,14 +76,14 @@ wk_cpu_view wk_cpu_linear_panels(wk_cpu_lowerer *l, wk_val constant) {
   return wk_cpu_without(wk_cpu_narrow_panels(l, constant, wk_cpu_linear_matrices(constant)), 0);
 }
 
-wk_cpu_view wk_cpu_packed(wk_cpu_lowerer *l, const char *name, wk_cpu_view matrices) {
+wk_cpu_view wk_cpu_packed(wk_cpu_lowerer *l, wk_cpu_view matrices) {
   wk_type type = matrices.type;
   int batch = type.rank++ - 2;
   type.size[batch] = wk_dim_div_up(l->sym, matrices.type.size[batch + 1], WK_CPU_PANEL);
   type.size[batch + 1] = matrices.type.size[batch];
   type.size[batch + 2] = WK_CPU_PANEL;
   wk_cpu_view panels = wk_cpu_new(l, &type, NULL);
-  wk_cpu_add_step(l, WK_CPU_STEP_pack, name, (const wk_cpu_view[]){matrices, panels}, 1, 1, NULL, 0);
+  wk_cpu_add_step(l, WK_CPU_STEP_pack, "pack", (const wk_cpu_view[]){matrices, panels}, 1, 1, NULL, 0);
   return panels;
 }
 
@@ -95,4 +95,14 @@ wk_cpu_view wk_cpu_bias(wk_cpu_lowerer *l, wk_val v, int64_t count) {
   const char *identity = wk_printf(l->job, "cpu: %lld zeros", (long long)count);
   return wk_cpu_store(l, &WK_CPU_FLOATS(count), (wk_blob){(size_t)count * sizeof(float), leave_zeros, NULL},
                       identity, strlen(identity));
+}
+
+void wk_cpu_note_held(wk_cpu_lowerer *l, wk_map *map, wk_val constant) {
+  const void *identity = wk_constant_identity(constant);
+  *wk_map_slot(l->job, map, (const void *)&identity, sizeof identity) = constant;
+}
+
+bool wk_cpu_is_held(const wk_map *map, wk_val constant) {
+  const void *identity = wk_constant_identity(constant);
+  return wk_map_get(map, (const void *)&identity, sizeof identity) != NULL;
 }
