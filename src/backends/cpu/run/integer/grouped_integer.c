@@ -152,9 +152,11 @@ typedef struct {
   lane_grids grids[PANEL_VECTORS];
 } unpacked;
 
-// A weight of more bits is taken as two of 4: its low half, and then its `high` one.
+// A weight of more bits is taken as two of 4: its low half, and then its `high` one. That is taken about its
+// middle, or the two sums would be large and cancel.
 WK_INLINE void unpack(const wk_cpu_grouping *g, const uint8_t *panel, int64_t first, int64_t count, bool high,
                       unpacked *to) {
+  const float middle = (float)(1 << (g->bits - 1));
   block_place at = place_of_block(g, first);
   for (const unpacked *end = to + count; to < end; to++, next_block(g, &at)) {
     const uint8_t *block = panel + at.block;
@@ -162,7 +164,8 @@ WK_INLINE void unpack(const wk_cpu_grouping *g, const uint8_t *panel, int64_t fi
     for (int64_t v = 0; v < PANEL_VECTORS; v++) {
       lane_grids grids = grids_at(g, panel + at.grids, v);
       if (g->bits > 4)
-        grids = high ? (lane_grids){grids.scale * 16, v_splat(8)} : (lane_grids){grids.scale, grids.zero - 128};
+        grids = high ? (lane_grids){grids.scale * 16, v_splat(middle / 16)}
+                     : (lane_grids){grids.scale, grids.zero - middle};
       to->grids[v] = grids;
       WK_EACH(q, QUADS, vi32 levels = levels_at(g, block, q, v);
               to->quads[q][v] = g->bits > 4 ? nibbles_of(levels, high) : levels);
