@@ -1,6 +1,7 @@
 // A loaded method, as the runtime's files and the hosted layer share it.
 #pragma once
 
+#include "base/overlap.h"
 #include "base/records.h"
 #include "base/size_program.h"
 #include "ops/schema.h"
@@ -181,10 +182,6 @@ _Static_assert((int)WK_INT == WICK_KIND_INT && (int)WK_FLOAT == WICK_KIND_FLOAT 
                "a number has one kind inside and outside");
 static inline bool wk_is_number(const wk_slot *slot) { return slot->kind >= WK_INT && slot->kind <= WK_BOOL; }
 static inline bool wk_is_backed(const wk_held *held) { return held->bytes <= held->span->capacity; }
-static inline bool wk_overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes) {
-  uintptr_t x = (uintptr_t)a, y = (uintptr_t)b;
-  return x < y + b_bytes && y < x + a_bytes && a_bytes > 0 && b_bytes > 0;
-}
 void wk_view_held(const wk_held *held, wk_tensor *tensor);
 wick_value wk_slot_value(const wk_slot *slot); // a list gives None
 void wk_set_number(wk_slot *slot, const wick_value *number);

@@ -8,6 +8,7 @@
 #include "host/file.h"
 #include "host/program.h"
 #include "support/made_program.h"
+#include "wick/backend.h"
 
 typedef struct {
   wk_mapping file;
@@ -81,8 +82,80 @@ static void damage_gives_an_error_or_stays_in_bounds(void **state) {
   assert_in_range(refused, tried / 2, tried - 1);
 }
 
+// ---- One step, whose arguments a damaged memory plan may lay anywhere ----
+
+extern const wick_backend wick_backend_cpu;
+
+enum { TABLE, INDICES, Y, ARGUMENTS };
+enum { ZERO, ONE, TWO, SIXTEEN }; // slots
+
+// Looks two indices up in a table of two by two.
+static const struct {
+  wk_cpu_header header;
+  wk_size_row rows[4];
+  wk_cpu_buffer_record buffers[ARGUMENTS];
+  wk_cpu_view_record views[ARGUMENTS];
+  wk_cpu_step_record step;
+  wk_cpu_argument_record arguments[ARGUMENTS];
+  uint32_t words[6];
+  char text[8];
+} look_up = {
+    {WK_CPU_MAGIC, WK_CPU_VERSION, 2, 1, 4, ARGUMENTS, ARGUMENTS, 1, 6, sizeof look_up.text},
+    {{WK_SIZE_NUMBER, 0}, {WK_SIZE_NUMBER, 1}, {WK_SIZE_NUMBER, 2}, {WK_SIZE_NUMBER, 16}},
+    {{WK_CPU_IN_ARGUMENT, TABLE, SIXTEEN},
+     {WK_CPU_IN_ARGUMENT, INDICES, SIXTEEN},
+     {WK_CPU_IN_ARGUMENT, Y, SIXTEEN}},
+    {{TABLE, WICK_FLOAT32, 2, ZERO, 0}, {INDICES, WICK_INT64, 1, ZERO, 2}, {Y, WICK_FLOAT32, 2, ZERO, 0}},
+    {WK_CPU_STEP_embedding, 0, 2, 1, 0, 0, 1},
+    {{WICK_KIND_TENSOR, TABLE}, {WICK_KIND_TENSOR, INDICES}, {WICK_KIND_TENSOR, Y}},
+    {TWO, TWO, TWO, ONE}};
+
+static void *allocate(wick_context *context, size_t bytes) {
+  static _Alignas(64) char memory[1 << 13];
+  static size_t used;
+  (void)context;
+  void *start = memory + used;
+  used += (bytes + 63) / 64 * 64;
+  return used <= sizeof memory ? start : NULL;
+}
+
+static wick_value default_option(wick_context *context, size_t index) {
+  (void)context;
+  return wick_backend_cpu.options[index].initial;
+}
+
+static wick_status keep_sizes(wick_context *context, size_t index, const int64_t *sizes) {
+  (void)context, (void)index, (void)sizes;
+  return WICK_OK;
+}
+
+static wick_value argument(wick_dtype dtype, int rank, void *data) {
+  static const int64_t sizes[] = {2, 2};
+  return (wick_value){WICK_KIND_TENSOR, .tensor = {dtype, rank, sizes, data}};
+}
+
+static void a_result_over_its_indices_is_refused(void **state) {
+  (void)state;
+  wick_error error;
+  void *team = NULL, *delegate;
+  wick_context context = {sizeof context, &error, &team, allocate, NULL, default_option, keep_sizes};
+  float table[] = {1, 2, 3, 4}, y[4];
+  int64_t indices[] = {1, 0, 0};
+  wick_value args[] = {argument(WICK_FLOAT32, 2, table), argument(WICK_INT64, 1, indices),
+                       argument(WICK_FLOAT32, 2, y)};
+  expect_ok(wick_backend_cpu.init(&context, &look_up, sizeof look_up, &delegate), &error);
+  expect_ok(wick_backend_cpu.execute(&context, delegate, args, ARGUMENTS), &error);
+  assert_memory_equal(y, ((float[]){3, 4, 1, 2}), sizeof y);
+  args[Y].tensor.data = &indices[1]; // the first row would become the second index
+  for (int run = 0; run < 2; run++)
+    expect_failure(wick_backend_cpu.execute(&context, delegate, args, ARGUMENTS), WICK_BAD_FILE, &error,
+                   "step 0 writes over its own operand");
+  wick_backend_cpu.destroy(&context, delegate);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {cmocka_unit_test(another_version_is_named),
-                                     cmocka_unit_test(damage_gives_an_error_or_stays_in_bounds)};
+                                     cmocka_unit_test(damage_gives_an_error_or_stays_in_bounds),
+                                     cmocka_unit_test(a_result_over_its_indices_is_refused)};
   return cmocka_run_group_tests(tests, compile, NULL);
 }

@@ -1,5 +1,6 @@
 // The cpu backend's entry points: options, and one call of a delegate from its arguments to its last step.
 #include "backends/cpu/run/delegate.h"
+#include "base/overlap.h"
 
 enum { THREADS, ISA, SPIN_US };
 
@@ -77,6 +78,32 @@ static void bind_views(const wk_cpu_delegate *d) {
   }
 }
 
+static bool overlap(const wk_cpu_delegate *d, const wk_cpu_view_record *a, const wk_cpu_view_record *b) {
+  if (a->buffer == WK_CPU_ABSENT) return false;
+  const wk_cpu_buffer *first = &d->buffers[a->buffer], *second = &d->buffers[b->buffer];
+  return wk_overlap(first->data, (size_t)first->bytes, second->data, (size_t)second->bytes);
+}
+
+// These steps check their indices first and then trust them. The others check each as they use it.
+static bool trusts_indices(uint32_t kind) {
+  return kind == WK_CPU_STEP_reference || kind == WK_CPU_STEP_embedding ||
+         kind == WK_CPU_STEP_grouped_embedding || kind == WK_CPU_STEP_int8_embedding;
+}
+
+// It goes by addresses, since a damaged file can also lay the delegate's arguments over each other.
+static wick_status check_indices_are_kept(const wk_cpu_delegate *d, wick_error *err) {
+  for (const wk_cpu_step_record *step = d->steps; step < d->steps + d->header->step_count; step++) {
+    if (!trusts_indices(step->kind)) continue;
+    const wk_cpu_view_record *views = &d->views[step->first_view];
+    for (uint32_t output = step->input_count; output < step->input_count + step->output_count; output++)
+      for (uint32_t i = 0; i < output; i++)
+        WK_REQUIRE_FILE(err, !overlap(d, &views[i], &views[output]),
+                        "the cpu delegate is damaged: step %zu writes over its own operand",
+                        (size_t)(step - d->steps));
+  }
+  return WICK_OK;
+}
+
 // Steps work on an argument where it is, if it is dense, and else on a dense copy in scratch.
 static wick_status place_buffers(wick_context *context, wk_cpu_delegate *d, const wick_value *args) {
   for (size_t i = 0; i < wk_cpu_argument_count(d); i++) {
@@ -100,7 +127,9 @@ static wick_status place_buffers(wick_context *context, wk_cpu_delegate *d, cons
       d->buffers[i].data = args[d->buffer_records[i].source].tensor.data;
     d->bound &= d->buffers[i].data == before;
   }
-  if (!d->bound) bind_views(d);
+  if (d->bound) return WICK_OK;
+  WK_TRY(check_indices_are_kept(d, context->error));
+  bind_views(d);
   d->bound = true;
   return WICK_OK;
 }

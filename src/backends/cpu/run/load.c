@@ -109,18 +109,6 @@ static bool may_use(const wk_cpu_delegate *d, const wk_cpu_view_record *view, in
 
 static bool takes(int wanted, uint32_t count) { return wanted == WK_CPU_ANY || (uint32_t)wanted == count; }
 
-// A step that reads indices writes elsewhere, so that one it has checked cannot change under it.
-static bool writes_apart(const wk_cpu_step_record *step, const wk_cpu_view_record *views, uint32_t output) {
-  // These read none, and may write one part of a concatenation from another.
-  bool joins_bytes = step->kind == WK_CPU_STEP_copy ||
-                     (step->kind >= WK_CPU_STEP_int8_linear && step->kind <= WK_CPU_STEP_int8_map);
-  for (uint32_t i = 0; i < output; i++)
-    if (views[i].buffer == views[output].buffer &&
-        (step->kind == WK_CPU_STEP_reference || (views[i].dtype != WICK_FLOAT32 && !joins_bytes)))
-      return false;
-  return true;
-}
-
 static wick_status check_step(wick_context *context, const wk_cpu_delegate *d, int32_t index) {
   enum { MAX_OPERANDS = 256 };
   const wk_cpu_step_record *step = &d->steps[index];
@@ -137,9 +125,8 @@ static wick_status check_step(wick_context *context, const wk_cpu_delegate *d, i
   for (uint32_t i = 0; i < views; i++) {
     bool writes = i >= step->input_count && i < operands;
     if (i < step->input_count && view[i].buffer == WK_CPU_ABSENT) continue;
-    REQUIRE(view[i].buffer != WK_CPU_ABSENT && may_use(d, &view[i], index, writes) &&
-                (!writes || writes_apart(step, view, i)),
-            "an operand of step", index);
+    REQUIRE(view[i].buffer != WK_CPU_ABSENT && may_use(d, &view[i], index, writes), "an operand of step",
+            index);
   }
   return WICK_OK;
 }
