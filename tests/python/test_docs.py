@@ -19,7 +19,7 @@ BENCHMARKS = {"performance.md", "generate-performance.md"}
 NOT_RUN_HERE = {
     r"tools/(setup|demo|test|build_runners)\b|cmake (--build )?--preset": "tools/test runs it",
     r"(\S+ )?\S*pytest ": "it is this suite",
-    r"python3 -m venv|\. \.venv|pip install (tosa-tools|ethos-u-vela)": "tools/setup --tests has done so",
+    r"python3 -m venv|\. \.venv|pip install (torch|tosa-tools|ethos-u-vela)": "tools/setup --tests has done so",
     r"pip (install|wheel) ": "test_wheel.py takes each route",
     r"sudo ": "it would change this machine; test_install.py unpacks the package",
 }
