@@ -64,7 +64,11 @@ def test_steps_match_the_reference_on_every_set(tmp_path):
     x[1], x[2], x[3, :40], x[4, 70], x[5, 7] = 1, -1, 0, 100, torch.nan
     source = export(Layers(), calls[0], tmp_path / "model.pt2", (ANY_ROWS, ANY_ROWS))
     program = in_4_bits(source, tmp_path, "--strict")
-    check_against_reference(program, in_4_bits(source, tmp_path, "--target", "reference"), calls, tmp_path)
+    reference = in_4_bits(source, tmp_path, "--target", "reference")
+    check_against_reference(program, reference, calls, tmp_path)
+    # The two halves of 6-bit weights must not cancel on rows of one sign.
+    got, want = (run(each, calls[:1], tmp_path)[0][-3][1:3] for each in (program, reference))
+    assert np.abs(got - want).max() < 1e-6 * np.abs(want).max()
     steps = steps_of(program)
     assert not [step for step in steps if "round" in step]
     assert sum(step.count(" * ") for step in steps) == 3

@@ -4,7 +4,7 @@
 
 #include "backends/cpu/run/kernels/vec.h"
 
-enum { MAX_SIDE = 6, MAX_POINTS = MAX_SIDE * MAX_SIDE };
+enum { MAX_SIDE = 6 };
 
 #define ROOT_HALF 0.70710678F
 #define ROOT_TWO 1.41421356F
