@@ -24,8 +24,8 @@ def compile_once(wick: str, model: Path, target: str) -> tuple[float, float]:
 
 
 def compare(wick: str, small: Path, large: Path, target: str) -> tuple[float, float, float]:
-    """The seconds of each, and the larger's megabytes. The smaller runs for as long as the larger, half before it
-    and half after, so that both meet the same noise."""
+    """The seconds of each, and the larger's megabytes. The smaller runs for as long as the larger, half
+    before it and half after, so that both meet the same noise."""
     half = range(LARGE // SMALL // 2)
     before = [compile_once(wick, small, target)[0] for _ in half]
     seconds, peak = compile_once(wick, large, target)
