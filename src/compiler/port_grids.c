@@ -22,7 +22,8 @@ wk_graph **wk_with_integer_ports(wk_graph **graphs, size_t *count) {
     wk_graph *g = graphs[i];
     const char *prefix = strcmp(g->name, "forward") == 0 ? "" : wk_printf(job, "%s_", g->name);
     wk_integer_ports ports = wk_make_ports_integer(g);
-    for (const wk_integer_port *port = ports.at; port < ports.at + ports.count; port++) {
+    for (size_t k = 0; k < ports.count; k++) {
+      const wk_integer_port *port = &ports.at[k];
       const char *name = wk_printf(job, "%s%s%d", prefix, port->is_input ? "input" : "output", port->index);
       WK_PUSH(job, all, constant_method(g, wk_printf(job, "%s_scale", name), WK_FLOAT, port->grid.scale));
       WK_PUSH(job, all, constant_method(g, wk_printf(job, "%s_zp", name), WK_INT, port->grid.zero_point));

@@ -111,7 +111,8 @@ wk_ref wk_put_table(wk_flat_writer *w, const wk_field *fields, size_t count) {
   grow(w, 0, 4);
   size_t start = w->used;
   for (size_t size = LARGEST_SCALAR; size > 0; size /= 2) { // widest first, which needs the least padding
-    for (const wk_field *field = fields; field < fields + count; field++) {
+    for (size_t i = 0; i < count; i++) {
+      const wk_field *field = &fields[i];
       if (size == 4 && children[field->slot]) places[field->slot] = put_offset(w, children[field->slot]);
       if (size == field->size && is_stored_scalar(field))
         places[field->slot] = put_bytes(w, field->data, size, size);
