@@ -213,3 +213,14 @@ def test_sizes_that_depend_on_data_reach_later_operators_and_the_outputs(form, t
     calls = [(torch.randn(4, 5), torch.tensor(2)), (torch.randn(90, 5), torch.tensor(90))]
     calls.append((-torch.ones(3, 5), torch.tensor(0)))
     check(model, calls, tmp_path, [{0: Dim.DYNAMIC}, None], form, targets=("cpu", "portable"))
+
+
+def test_a_copy_with_given_strides_is_a_copy(tmp_path):
+    """The core form of index_fill_ on a view has one."""
+
+    def model(x):
+        copy = torch.ops.prims.copy_strided(x, [1, 2])
+        x.add_(1)
+        return copy, copy.as_strided([6], [1])
+
+    check(model, [(torch.randn(2, 3),)], tmp_path, targets=("cpu", "portable"))

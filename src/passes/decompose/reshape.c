@@ -140,6 +140,7 @@ const wk_composite wk_reshape_composites[] = {
     {"aten::lift_fresh_copy", COPY, wk_first_argument},
     {"aten::lift", COPY, wk_first_argument},
     {"aten::clone", COPY, wk_first_argument},
+    {"prims::copy_strided", "(Tensor a, SymInt[] stride) -> Tensor", wk_first_argument},
     {"aten::contiguous", "(Tensor(a?) self) -> Tensor", wk_first_argument},
     {"aten::copy", "(Tensor self, Tensor src) -> Tensor", copy},
     {"aten::fill.Tensor", "(Tensor self, Tensor value) -> Tensor", copy},
