@@ -7,6 +7,12 @@
 
 enum { CHUNK_BYTES = 256 * 1024, ALIGNMENT = 64 };
 
+#ifdef WK_FUZZING
+enum { LARGEST_IN_CHUNK = 0 }; // so that ASan sees where each object ends
+#else
+enum { LARGEST_IN_CHUNK = CHUNK_BYTES / 8 };
+#endif
+
 // The header of an allocation. The caller's bytes start ALIGNMENT after it.
 typedef struct block {
   struct block *prev, *next;
@@ -156,7 +162,7 @@ void *wk_alloc(wk_job *job, size_t count, size_t size) { return wk_alloc_on(job,
 void *wk_alloc_on(wk_job *job, wk_shelf shelf, size_t count, size_t size) {
   size_t bytes;
   if (__builtin_mul_overflow(count, size, &bytes)) bytes = SIZE_MAX;
-  if (bytes > CHUNK_BYTES / 8) return memset(wk_borrow(job, bytes), 0, bytes);
+  if (bytes > LARGEST_IN_CHUNK) return memset(wk_borrow(job, bytes), 0, bytes);
   bytes = bytes ? (bytes + 15) / 16 * 16 : 16;
   room *left = &job->rooms[shelf];
   if (bytes > left->bytes) *left = (room){wk_borrow(job, CHUNK_BYTES), CHUNK_BYTES};

@@ -19,8 +19,13 @@
 WK_CPU_EACH_KIND(WK_CPU_DECLARE_KERNEL)
 
 // Loops with constant bounds must unroll, and their callers inline, for arrays of vectors to stay in registers.
+#ifdef WK_FUZZING // where instrumenting each copy would take most of the build's time
+#define WK_UNROLL
+#define WK_INLINE static inline
+#else
 #define WK_UNROLL _Pragma("GCC unroll 32")
 #define WK_INLINE static inline __attribute__((always_inline))
+#endif
 // Runs statements for each `index` below a constant count.
 #define WK_EACH(index, count, ...)                      \
   do {                                                  \
