@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "host/file.h"
+#include "host/output_file.h"
 #include "passes/stock.h"
 
 extern const wk_composite *const wk_all_composites[];
