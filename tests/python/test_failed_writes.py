@@ -99,6 +99,12 @@ def wait_until(condition, process):
         time.sleep(0.01)
 
 
+def heed_signals():
+    """A child inherits those that nohup or a shell's & ignores."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_an_interrupted_compile_changes_nothing(number, tmp_path):
     if number == signal.SIGKILL and not has_unnamed_files(tmp_path):
@@ -106,7 +112,7 @@ def test_an_interrupted_compile_changes_nothing(number, tmp_path):
     old = make_old(tmp_path, ["a.pte"])
     os.mkfifo(tmp_path / "pipe")  # which nothing reads, so the compile waits with its program's file open
     words = ["compile", MODEL, "-o", "a.pte", "--weights", "pipe"]
-    process = start(words, tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = start(words, tmp_path, preexec_fn=heed_signals)
     wait_until(lambda: has_open(process, tmp_path), process)
     time.sleep(0.1)
     process.send_signal(number)
